@@ -1,0 +1,1 @@
+"""The Chain model, and the ways to build one."""

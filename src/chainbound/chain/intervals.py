@@ -1,0 +1,85 @@
+"""Interval rows from users' numbers, with an error for each way in which they can be wrong."""
+
+import math
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from chainbound.arrays import Floats
+from chainbound.chain.matrices import Entries
+from chainbound.errors import InputError
+from chainbound.exact import MAX_PARTIALS, ULP
+from chainbound.rows.intervals import Rows, interval_rows, tidy
+
+
+def checked_rows(
+    lower: Entries, upper: Entries, names: Sequence[Hashable], outflow: Floats | None = None
+) -> Rows:
+    """The rows between two matrices. Where `outflow` (states x 2) is not NaN, it sets the self-loop."""
+    if lower.size != upper.size:
+        raise InputError(
+            f"The lower bounds have {lower.size} states and the upper {upper.size}. Make them agree."
+        )
+    precise = lower is upper
+    for bounds, what in (
+        [(lower, "probability")] if precise else [(lower, "lower bound"), (upper, "upper bound")]
+    ):
+        inside = (bounds.values >= 0) & (bounds.values <= 1 + 4 * ULP)
+        bounds.refuse(
+            ~inside, names, what, "It must lie between 0 and 1: give 5% as 0.05, and counts as counts."
+        )
+    lower, upper = _on_one_pattern(lower, upper, outflow)
+    tails = None if outflow is None else _set_self_loops(lower, upper, outflow)
+    crossed = lower.values > upper.values
+    if crossed.any():
+        lower.refuse(
+            crossed, names, "lower bound", f"Keep it at or below its upper bound, {upper.values[crossed][0]}."
+        )
+
+    rows = interval_rows(lower.size, lower.sources, lower.targets, lower.values, upper.values, tails)
+    empty = tidy(rows, np.empty(MAX_PARTIALS))
+    if empty >= 0:
+        raise InputError(_why_empty(empty, lower, upper, names[empty]))
+    return rows
+
+
+def _on_one_pattern(lower: Entries, upper: Entries, outflow: Floats | None) -> tuple[Entries, Entries]:
+    same = np.array_equal(lower.targets, upper.targets) and np.array_equal(lower.sources, upper.sources)
+    if same and outflow is None:
+        return lower, upper
+    loops = np.empty(0, int) if outflow is None else np.flatnonzero(~np.isnan(outflow[:, 0]))
+    keys = np.sort(np.concatenate([lower.keys(), upper.keys(), loops * (lower.size + 1)]), kind="stable")
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    sources, targets = np.divmod(keys, lower.size)
+    return (
+        Entries(lower.size, sources, targets, lower.spread_over(keys)),
+        Entries(lower.size, sources, targets, upper.spread_over(keys)),
+    )
+
+
+def _set_self_loops(lower: Entries, upper: Entries, outflow: Floats) -> Floats:
+    """Write 1 - outflow on the diagonal, and return what that loses in rounding."""
+    most_and_least = outflow[:, ::-1]
+    loops = 1 - most_and_least
+    given = (lower.sources == lower.targets) & ~np.isnan(outflow[lower.sources, 0])
+    lower.values[given], upper.values[given] = loops[lower.sources[given]].T
+    return np.ascontiguousarray(np.nan_to_num((1 - loops) - most_and_least))
+
+
+def _why_empty(state: int, lower: Entries, upper: Entries, name: Hashable) -> str:
+    least, most = (math.fsum(bounds.values[bounds.sources == state]) for bounds in (lower, upper))
+    precise = np.array_equal(lower.values, upper.values)
+    total = least if least > 1 else most
+    what = "probabilities" if precise else "lower bounds" if least > 1 else "upper bounds"
+    problem = f"The {what} of row {name!r} sum to {total:.{12 if abs(total - 1) > 1e-9 else 17}g}"
+    columns_fit = (lower.sums(lower.targets) < 1.001).all() and (upper.sums(upper.targets) > 0.999).all()
+    if columns_fit and abs(total - 1) > 0.001:
+        sum_to_one = "sum to 1" if precise else "can sum to 1"
+        return (
+            f"{problem}, but the columns {sum_to_one}: the matrix may be transposed. Rows are source states."
+        )
+    if total == 0:
+        return f"{problem}. If the state absorbs, give it a self-loop of 1."
+    if precise:
+        return f"{problem}, not 1. Correct the row; if it is only rounded, divide it by its sum or give intervals."
+    return f"{problem}, so no distribution fits them. Make them sum to {'at most' if least > 1 else 'at least'} 1."

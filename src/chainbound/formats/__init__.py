@@ -1,0 +1,1 @@
+"""Readers for files, one module a format."""

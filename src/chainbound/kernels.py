@@ -1,0 +1,64 @@
+"""How loops are compiled: without the GIL, without allocation, and cached on disk.
+
+Kernels fill arrays that their caller allocates. That spares reference counting in inner loops, and
+keeps Ctrl-C safe.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that Python calls."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _SourcesCache(function)
+    return cast(Function, compiled)
+
+
+def device(function: Function) -> Function:
+    """Let kernels call a function. Called from Python, it stays plain Python."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def interpreted(function: Function) -> Function:
+    """A kernel as plain Python, which also takes arrays of other numbers than doubles."""
+    return cast(Function, getattr(function, "py_func", function))
+
+
+class _SourcesCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, but stale once any kernel changes: its own misses edits to callees in other files."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _sources_digest()
+
+    def load_overload(self, signature: object, context: object) -> object:
+        loaded = super().load_overload(signature, context)
+        if loaded is None:
+            _announce_compilation()
+        return loaded
+
+
+@cache
+def _sources_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"chainbound.kernels" in text)).hexdigest()
+
+
+@cache
+def _announce_compilation() -> None:
+    logging.getLogger("chainbound").warning(
+        "Compiling chainbound's numerical code. This takes some seconds, and happens only once."
+    )

@@ -1,0 +1,1 @@
+"""Sets of distributions over next states, and their extreme members."""

@@ -1,0 +1,37 @@
+"""Running independent jobs on threads, with progress reports and a way to stop them."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORTH_A_THREAD = 4_000  # array entries; starting a thread costs as much as a job of this size
+
+_log = logging.getLogger("chainbound")
+_worker = threading.local()
+
+
+def run_each(job: Callable[[Item], Result], items: Sequence[Item], *, size: int) -> list[Result]:
+    """Run `job` on each item, on a thread each if jobs of this `size` gain from it.
+
+    The threads end with the call, so it is safe from several threads and after a fork.
+    """
+    if size < _WORTH_A_THREAD or len(items) < 2:
+        return [job(item) for item in items]
+    stop = threading.Event()
+    with ThreadPoolExecutor(len(items), initializer=setattr, initargs=(_worker, "stop", stop)) as pool:
+        try:
+            return list(pool.map(job, items))
+        finally:
+            stop.set()
+
+
+def checkpoint(progress: str, *values: object) -> None:
+    """Report progress on the `chainbound` logger, and end a job whose caller was interrupted."""
+    if hasattr(_worker, "stop") and _worker.stop.is_set():
+        raise CancelledError
+    _log.info(progress, *values)
