@@ -22,14 +22,23 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    return _compiled(function, fastmath=False)
+
+
+def reordering_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered for speed. Not for code that accounts for its rounding."""
+    return _compiled(function, fastmath={"reassoc", "contract"})
+
+
+def _compiled(function: Function, fastmath: bool | set[str]) -> Function:
+    compiled = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     compiled._cache = _SourcesCache(function)
     return cast(Function, compiled)
 
 
 def device(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function))
 
 
 def interpreted(function: Function) -> Function:

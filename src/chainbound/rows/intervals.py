@@ -186,7 +186,7 @@ def _is_rounding(missing: float, masses: Floats, start: int, width: int, loop: i
 @device
 def _receiver(masses: Floats, width: int, loop: int) -> int:
     """The entry that takes up a rounding difference: the self-loop if in use, or else the largest."""
-    if loop >= 0 and masses[loop] > 0:
+    if loop >= 0 and masses[loop] > width * ULP:
         return loop
     largest = 0
     for i in range(width):

@@ -1,0 +1,106 @@
+"""Policy iteration toward values that the sweep can certify."""
+
+from functools import cached_property
+
+import numpy as np
+
+from chainbound.arrays import Mask
+from chainbound.rows.intervals import scratch_for
+from chainbound.solve.graph import distances, transposed
+from chainbound.solve.linear import LinearSolver
+from chainbound.solve.policy import Policy, choose_all, empty_policy
+from chainbound.solve.problem import Enclosure, Problem
+from chainbound.solve.sweep import Aim, Findings, Summary, sweep
+from chainbound.solve.values import rounded_toward, shift_all
+from chainbound.workers import checkpoint
+
+_MAX_ROUNDS = 2_000
+_MAX_STALLS = 6
+
+
+class PolicyIteration:
+    """Values of `terms` doubles each, and a policy, that improve each other in turn."""
+
+    def __init__(self, problem: Problem, tolerance: float, terms: int) -> None:
+        self._problem, self._tolerance, self._terms = problem, tolerance, terms
+        rows, order = problem.rows, problem.components.order
+        self._alone = problem.components.alone()
+        self._scratch = scratch_for(rows)
+        self._findings = Findings(
+            np.zeros(rows.n_states), np.zeros(rows.n_states), np.ones(rows.n_states, bool)
+        )
+        self._values = np.zeros((rows.n_states, terms))
+        self._values[:, 0] = np.where(problem.free | np.isinf(problem.known.low), 0.0, problem.known.low)
+        self._policy = empty_policy(rows)
+        guessed = order if problem.may_loop else order[~self._alone]
+        choose_all(rows, guessed, problem.sense * problem.guess, self._policy, self._scratch)
+        self._policy_is_rough = not rows.is_precise()
+
+    @cached_property
+    def solver(self) -> LinearSolver:
+        return LinearSolver(self._problem.rows, self._problem.into, self._problem.components, self._terms)
+
+    def bound(self, side: int) -> Enclosure:
+        """Move to the INNER or OUTER side of the exact values, and return what that proves.
+
+        Only the last sweep's check counts. A state that fails it, and every state that can reach one,
+        keeps the bounds that were known before.
+        """
+        problem = self._problem
+        slack = problem.cost * min(self._tolerance, 1.0) / 8
+        self._settle(Aim(problem.cost, problem.sense, side, slack, 2.0 ** (4 - 53 * self._terms), True))
+        proven = problem.free
+        if not self._findings.proven.all():
+            proven = proven & (distances(problem.into, ~self._findings.proven, problem.free) < 0)
+        direction = side * problem.sense
+        found = np.where(proven, rounded_toward(self._values, direction), direction * np.inf)
+        return problem.known._replace(high=found) if direction > 0 else problem.known._replace(low=found)
+
+    def overflowed(self) -> Mask:
+        return np.asarray(~np.isfinite(self._values[:, 0]))
+
+    def _settle(self, aim: Aim) -> None:
+        """Alternate sweeps and linear solves until no defect is left, or none gets smaller."""
+        order = self._problem.components.order
+        summary, stalls = self._sweep(aim), 0.0
+        for round_number in range(1, _MAX_ROUNDS):
+            if summary.excess <= 0.5 or (self._values[:, 0] > 2 * self._problem.known.high + 1).any():
+                return
+            if stalls >= _MAX_STALLS / 2 and self.solver.prefer_elimination():
+                stalls = 0.0
+            if stalls >= _MAX_STALLS:
+                return
+            checkpoint("Policy iteration, round %d: %d rows changed", round_number, summary.switched)
+            rough = self._policy_is_rough or summary.switched > len(order) / 1000
+            accuracy = 1e-3 if rough else min(max(0.03 / summary.excess, 1e-10), 1e-2)
+            self._policy_is_rough = False
+            for change in self.solver.solve(
+                self._policy.masses, self._findings.outflow, self._findings.defect, accuracy
+            ):
+                shift_all(self._values, order, change, self._scratch.partials)
+            before, summary = summary, self._sweep(aim)
+            stalls = stalls + 1 if summary.inherited > before.largest / 2 else max(stalls - 0.25, 0.0)
+
+    def _sweep(self, aim: Aim) -> Summary:
+        problem, policy = self._problem, self._policy
+        before = Policy(policy.masses.copy(), policy.marks.copy()) if problem.may_loop else None
+        arguments = problem.rows, problem.components.order, self._alone
+        results = self._values, policy, self._findings, self._scratch
+        summary = Summary(*sweep(*arguments, aim, *results))
+        if summary.switched and before is not None and self._undo_loops(before):
+            again = Summary(*sweep(*arguments, aim._replace(improve=False), *results))
+            summary = again._replace(switched=summary.switched, excess=max(again.excess, 1.0))
+        if summary.switched and "solver" in vars(self):
+            self.solver.forget_policy()
+        return summary
+
+    def _undo_loops(self, before: Policy) -> bool:
+        """Give their earlier rows back to the states that inexact values led into an endless loop."""
+        rows, free = self._problem.rows, self._problem.free
+        used = transposed(rows.indptr, rows.indices, self._policy.masses > 0)
+        stuck = distances(used, ~free, free) < 0
+        if stuck.any():
+            entries = np.repeat(stuck, np.diff(rows.indptr))
+            for now, earlier in zip(self._policy, before, strict=True):
+                now[entries] = earlier[entries]
+        return bool(stuck.any())

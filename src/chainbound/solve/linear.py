@@ -1,0 +1,112 @@
+"""A policy's linear system, solved component by component with the method that suits each."""
+
+import decimal
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from chainbound.arrays import Floats
+from chainbound.rows.intervals import Rows
+from chainbound.solve.elimination import Block, Elimination
+from chainbound.solve.graph import Components, Predecessors
+from chainbound.solve.krylov import Krylov
+from chainbound.solve.ordering import Neighbours
+
+_SMALL = 100  # states; components up to this size are eliminated whatever their shape
+_BANDED = 40  # multiplications an edge; up to this, elimination beats iteration
+_QUICK_ITERATIONS, _MAX_ITERATIONS = 25, 5_000
+_MAX_WORK, _MAX_DECIMAL_WORK = 2e11, 5e6  # multiplications in one elimination
+
+_to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
+
+
+class LinearSolver:
+    """Finds the change in values that removes a defect: outflow(x) d(x) - sum_y p(x, y) d(y) = defect(x)."""
+
+    def __init__(self, rows: Rows, into: Predecessors, components: Components, terms: int) -> None:
+        """With more than two `terms` to a value, it eliminates in decimal arithmetic of that precision."""
+        self._terms = terms
+        self._zeros = np.zeros(rows.n_states)
+        place = np.empty(rows.n_states, np.int32)
+        starts = components.starts
+        large = np.flatnonzero(np.diff(starts) > _SMALL)
+        cuts = sorted({0, int(starts[-1]), *starts[large].tolist(), *starts[large + 1].tolist()})
+        self._parts = [
+            _Part(rows, into, Block(components.order[first:last], components.label, place))
+            for first, last in pairwise(cuts)
+        ]
+
+    def is_affordable(self) -> bool:
+        """Decimal arithmetic is slow, and is tried only on systems that take seconds."""
+        share = _MAX_DECIMAL_WORK / sum(part.edges for part in self._parts)
+        return self._terms <= 2 or (
+            share > 4 and all(part.eliminate(share * part.edges) for part in self._parts)
+        )
+
+    def prefer_elimination(self) -> bool:
+        """Stop iterating wherever elimination is affordable. Returns whether anything changed."""
+        return sum(part.eliminate(_MAX_WORK) for part in self._parts if part.direct is None) > 0
+
+    def forget_policy(self) -> None:
+        for part in self._parts:
+            if part.direct is not None:
+                part.direct.forget_policy()
+
+    def solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> list[Floats]:
+        """Vectors that sum to the change. Iteration stops once the residual has shrunk by `accuracy`."""
+        if self._terms <= 2:
+            return [self._solve(masses, outflow, defect, accuracy)]
+        with decimal.localcontext(decimal.Context(prec=16 * self._terms + 8, traps=[])):
+            rest = self._solve(_to_decimal(masses), outflow, _to_decimal(defect), accuracy)
+            terms = []
+            for _ in range(self._terms):
+                terms.append(rest.astype(float))
+                rest = rest - _to_decimal(terms[-1])
+        return terms
+
+    def _solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> Floats:
+        change = np.zeros_like(defect)
+        for part in self._parts:
+            if part.direct is None:
+                krylov = Krylov(part.rows, masses, outflow, part.block.states, defect, change, self._zeros)
+                solved = krylov.run(accuracy, _QUICK_ITERATIONS) or krylov.run(accuracy, part.patience)
+                if solved or not part.eliminate(_MAX_WORK):
+                    change[part.block.states] = krylov.solution()
+            if part.direct is not None:
+                part.direct.solve(masses, defect, change)
+        return change
+
+
+class _Part:
+    """One large component, or a run of small ones."""
+
+    def __init__(self, rows: Rows, into: Predecessors, block: Block) -> None:
+        self.rows, self.block, self._into = rows, block, into
+        self.edges = int((rows.indptr[block.states + 1] - rows.indptr[block.states]).sum())
+        is_large = (
+            len(block.states) > _SMALL and block.label[block.states[0]] == block.label[block.states[-1]]
+        )
+        self.direct = Elimination.plan(rows, into, block, _BANDED * self.edges if is_large else np.inf)
+
+    @cached_property
+    def patience(self) -> int:
+        """How many iterations cost about as much as an elimination."""
+        return int(min(self._likely_work / (4 * self.edges), _MAX_ITERATIONS))
+
+    def eliminate(self, max_work: float) -> bool:
+        """Switch to elimination if that takes at most `max_work`, and say whether it is now in use."""
+        if self.direct is None and self._likely_work < 10 * max_work:
+            block = self.block._replace(states=self._neighbours.order())
+            self.direct = Elimination.plan(self.rows, self._into, block, max_work)
+            if self.direct is None:
+                self._likely_work, self.patience = np.inf, _MAX_ITERATIONS
+        return self.direct is not None
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.rows, self.block.states)
+
+    @cached_property
+    def _likely_work(self) -> float:
+        return self._neighbours.likely_work()

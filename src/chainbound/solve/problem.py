@@ -1,0 +1,52 @@
+"""The one problem that every question poses, and the form of its answer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from chainbound.arrays import Floats, Mask
+from chainbound.rows.intervals import Rows
+from chainbound.solve.graph import Components, Predecessors, components
+
+LEAST, GREATEST = -1, 1
+
+
+class Enclosure(NamedTuple):
+    """For each state, two numbers that certainly have the exact value between them."""
+
+    low: Floats
+    high: Floats
+
+    def errors(self) -> Floats:
+        """How far, relatively, either number may lie from the exact value."""
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return np.where(self.low == self.high, 0.0, (self.high - self.low) / self.low)
+
+    def intersection(self, other: "Enclosure") -> "Enclosure":
+        return Enclosure(np.maximum(self.low, other.low), np.minimum(self.high, other.high))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """v = cost + T v on the free states, where T takes each row's least or greatest expectation.
+
+    The solution must be unique: either every policy leaves the free states surely, or some policy
+    does, the cost is positive and the sense is LEAST.
+    """
+
+    rows: Rows
+    into: Predecessors
+    free: Mask
+    known: Enclosure
+    """What holds without solving. It is exact on the other states."""
+    cost: float
+    sense: int
+    guess: Floats
+    """Values in roughly the right order. Where policies can loop, the best rows for them must not."""
+    may_loop: bool = False
+
+    @cached_property
+    def components(self) -> Components:
+        return components(self.rows, self.free)

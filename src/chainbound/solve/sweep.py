@@ -1,0 +1,142 @@
+"""One pass over the states: improve the policy, measure what is left, and check the certificate.
+
+A state's *drift* is cost + sum_y p(y) (v(y) - v(x)), times the sense, under its best row. It is 0 at
+the exact values. If it is at most 0 everywhere then v is an *outer* bound, which no policy passes. If
+it is at least 0 everywhere then v is an *inner* bound, which some policy reaches. We aim the drift a
+small margin to one side of 0, so that its sign is certain in spite of rounding.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chainbound.arrays import Floats, Ints, Mask
+from chainbound.exact import UNIT
+from chainbound.kernels import device, kernel
+from chainbound.rows.intervals import Rows, Scratch, maximise, still_best
+from chainbound.solve.policy import Policy, adopt, expectation
+from chainbound.solve.values import difference, shift
+
+OUTER, INNER = 1, -1
+
+# Relative to a drift's absolute terms: three roundings in a difference, two in a mass, one in the
+# product and one in the sum. The absolute part covers underflow.
+_ERROR, _UNDERFLOW = 8 * UNIT, 2.0**-1020
+_MARGIN = 2.5  # in errors; half of it must still exceed one error
+_LOCAL_STEPS = 8
+
+
+class Aim(NamedTuple):
+    cost: float
+    sense: int
+    """1 for the greatest values, -1 for the least."""
+    side: int
+    """OUTER or INNER."""
+    slack: float
+    """Margin that the tolerance allows at every state."""
+    resolution: float
+    """The relative precision to which values are held."""
+    improve: bool
+
+
+class Findings(NamedTuple):
+    """What a sweep finds at each state."""
+
+    defect: Floats
+    """The change in cost that would bring the policy's drift to its aim."""
+    outflow: Floats
+    proven: Mask
+    """Whether the drift certainly has the sign that the bound needs."""
+
+
+class Summary(NamedTuple):
+    switched: int
+    """How many rows changed."""
+    excess: float
+    """The largest defect, in margins."""
+    largest: float
+    """The largest defect."""
+    inherited: float
+    """The largest defect before any row changed, which the last linear solve should have removed."""
+
+
+class _Measure(NamedTuple):
+    miss: float
+    margin: float
+    outflow: float
+    proven: bool
+
+
+@kernel
+def sweep(
+    rows: Rows,
+    order: Ints,
+    alone: Mask,
+    aim: Aim,
+    values: Floats,
+    policy: Policy,
+    findings: Findings,
+    scratch: Scratch,
+) -> tuple[int, float, float, float]:
+    """Fill `findings` and return a Summary's fields. A state on no cycle is solved on the spot."""
+    switched, excess, largest, inherited = 0, 0.0, 0.0, 0.0
+    for place in range(len(order)):
+        state = np.int64(order[place])
+        start = np.int64(rows.indptr[state])
+        width = rows.indptr[state + 1] - start
+        for step in range(_LOCAL_STEPS + 1):
+            loop = -1
+            for i in range(width):
+                successor = np.int64(rows.indices[start + i])
+                scratch.gains[i] = aim.sense * difference(values, successor, state, scratch.partials)
+                loop = i if successor == state else loop
+            held = _measure(policy.masses, start, width, loop, scratch.gains, values[state, 0], aim)
+            noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
+            inherited = max(inherited, noise)
+            proven = held.proven
+
+            if not still_best(policy.marks, start, width, scratch.gains):
+                maximise(rows, state, scratch)
+                best = _measure(
+                    scratch.masses, np.int64(0), width, loop, scratch.gains, values[state, 0], aim
+                )
+                proven = best.proven or (proven and aim.side == INNER)
+                # Switch only on a gain beyond both rounding and the error left by the linear solver.
+                if noise > 0:
+                    better = best.miss - held.miss > 2 * noise
+                elif alone[place]:
+                    better = best.miss > held.miss or held.outflow == 0
+                else:
+                    better = best.miss > best.margin / 2
+                if better and aim.improve and best.outflow > 0:
+                    adopt(policy, start, width, scratch)
+                    held = best
+                    switched += 1
+
+            if not alone[place] or step == _LOCAL_STEPS or not abs(held.miss) > held.margin / 4:
+                break
+            shift(values, state, aim.sense * held.miss / held.outflow, scratch.partials)
+
+        # A value that overflowed stays unproven, and the others go on without it.
+        unsettled = held.margin / 4 < abs(held.miss) < np.inf
+        findings.defect[state] = aim.sense * held.miss if unsettled else 0.0
+        findings.outflow[state] = held.outflow
+        findings.proven[state] = proven
+        if unsettled:
+            excess = max(excess, abs(held.miss) / held.margin)
+            largest = max(largest, abs(held.miss))
+    return switched, excess, largest, inherited
+
+
+@device
+def _measure(
+    masses: Floats, start: int, width: int, loop: int, gains: Floats, value: float, aim: Aim
+) -> _Measure:
+    gain, magnitude = expectation(masses, start, width, gains)
+    outflow = 0.0
+    for i in range(width):
+        outflow += 0.0 if i == loop else masses[start + i]
+    drift = aim.sense * aim.cost + gain
+    error = _ERROR * (aim.cost + magnitude) + _UNDERFLOW
+    margin = _MARGIN * error + aim.slack + aim.resolution * abs(value) * outflow
+    return _Measure(drift + aim.side * margin, margin, outflow, aim.side * drift + error <= 0)

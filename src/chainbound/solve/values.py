@@ -1,0 +1,50 @@
+"""Values held as sums of several doubles, so that differences between huge, close values stay accurate.
+
+`values[state]` lists the terms from the largest down; each is the rounded rest of those before it.
+"""
+
+import numpy as np
+
+from chainbound.arrays import Floats, Ints
+from chainbound.exact import add, rounded
+from chainbound.kernels import device, kernel
+
+
+def rounded_toward(values: Floats, direction: int) -> Floats:
+    """The nearest doubles above (1) or below (-1)."""
+    leading = values[:, 0]
+    return np.where(direction * values[:, 1] > 0, np.nextafter(leading, direction * np.inf), leading)
+
+
+@device
+def difference(values: Floats, state: int, origin: int, partials: Floats) -> float:
+    """values[state] - values[origin], with the error of at most three roundings."""
+    leading = values[state, 0] - values[origin, 0]
+    if abs(leading) > 2.0**-46 * abs(values[origin, 0]):
+        return float(leading + (values[state, 1] - values[origin, 1]))
+    return 0.0 if state == origin else _close_difference(values, state, origin, partials)
+
+
+@kernel
+def _close_difference(values: Floats, state: int, origin: int, partials: Floats) -> float:
+    count = np.int64(0)
+    for term in range(values.shape[1]):
+        count = add(partials, add(partials, count, values[state, term]), -values[origin, term])
+    return rounded(partials, count)
+
+
+@kernel
+def shift(values: Floats, state: int, amount: float, partials: Floats) -> None:
+    """Add to one state's value."""
+    count = add(partials, np.int64(0), amount)
+    for term in range(values.shape[1]):
+        count = add(partials, count, values[state, term])
+    for term in range(values.shape[1]):
+        values[state, term] = rounded(partials, count)
+        count = add(partials, count, -values[state, term])
+
+
+@kernel
+def shift_all(values: Floats, states: Ints, amounts: Floats, partials: Floats) -> None:
+    for state in states:
+        shift(values, np.int64(state), amounts[state], partials)
