@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from chainbound.arrays import Floats, Mask
+from chainbound.arrays import Floats, Ints
 from chainbound.solve.graph import components, predecessors
 from chainbound.solve.iteration import PolicyIteration
 from chainbound.solve.problem import GREATEST, Enclosure, Problem
 from chainbound.solve.structure import collapsed, without_end_components
 from chainbound.solve.sweep import INNER, OUTER
 
-_TERMS = (2, 4, 8, 14, 22)  # doubles to a value; the last resolves a difference of 1 in the largest double
-_NEGLIGIBLE = 1e-270  # near underflow, more terms add no precision
+# Doubles to a value in each attempt. Only the first may iterate; the last resolves 1 in the largest double.
+_TERMS = (2, 2, 4, 8, 14, 22)
+_NEGLIGIBLE = 1e-305  # doubles lose their precision below this
 
 
 def enclose(problem: Problem, tolerance: float) -> Enclosure:
@@ -20,24 +21,25 @@ def enclose(problem: Problem, tolerance: float) -> Enclosure:
     best = problem.known
     if not problem.free.any():
         return best
-    for terms in _TERMS:
+    for attempt, terms in enumerate(_TERMS):
         search = PolicyIteration(problem, tolerance, terms)
-        if terms > 2 and not search.solver.is_affordable():
-            break
-        before = best.errors().max()
+        if attempt > 0 and not search.solver.insist_on_elimination():
+            continue
+        before = _errors(best).max()
         best = best.intersection(search.bound(INNER))
         hopeless = search.overflowed() & (terms > 2)
         best = best.intersection(search.bound(OUTER))
-        if terms == 2 and problem.cost == 0 and _loose(best, tolerance).any():
+        if attempt == 0 and problem.cost == 0 and _errors(best).max() > tolerance:
             best = best.intersection(_bound_over_plateaus(problem, best, tolerance))
-        only_rounding_is_left = before / 2 < best.errors().max() < 1e-6
-        if only_rounding_is_left or not (_loose(best, tolerance) & ~hopeless).any():
+        errors = _errors(best)
+        only_rounding_is_left = terms > 2 and before / 2 < errors.max() < 1e-6
+        if only_rounding_is_left or (hopeless | (errors <= tolerance)).all():
             break
     return best
 
 
-def _loose(enclosure: Enclosure, tolerance: float) -> Mask:
-    return (enclosure.errors() > tolerance) & (enclosure.high > _NEGLIGIBLE)
+def _errors(enclosure: Enclosure) -> Floats:
+    return np.where(enclosure.high > _NEGLIGIBLE, enclosure.errors(), 0.0)
 
 
 def _bound_over_plateaus(problem: Problem, found: Enclosure, tolerance: float) -> Enclosure:
@@ -58,12 +60,12 @@ def _bound_over_plateaus(problem: Problem, found: Enclosure, tolerance: float) -
     return search.bound(OUTER)
 
 
-def _plateaus(problem: Problem, values: Floats, flatness: float) -> np.ndarray:
+def _plateaus(problem: Problem, values: Floats, flatness: float) -> Ints:
     """Labels, or -1, for the cycles of states that have no notably better successor."""
     rows, sources = problem.rows, problem.rows.sources()
     gains = problem.sense * (values[rows.indices] - values[sources])
     flat = problem.free.copy()
-    flat[sources[(gains > flatness * values[sources] + _NEGLIGIBLE / 1e20) & (rows.upper > 0)]] = False
+    flat[sources[(gains > flatness * values[sources] + 1e-320) & (rows.upper > 0)]] = False
     cycles = components(rows, flat)
     cycles.label[cycles.order[cycles.alone()]] = -1
     return cycles.label

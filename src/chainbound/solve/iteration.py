@@ -10,12 +10,13 @@ from chainbound.solve.graph import distances, transposed
 from chainbound.solve.linear import LinearSolver
 from chainbound.solve.policy import Policy, choose_all, empty_policy
 from chainbound.solve.problem import Enclosure, Problem
-from chainbound.solve.sweep import Aim, Findings, Summary, sweep
+from chainbound.solve.sweep import OUTER, Aim, Findings, Summary, sweep
 from chainbound.solve.values import rounded_toward, shift_all
 from chainbound.workers import checkpoint
 
 _MAX_ROUNDS = 2_000
 _MAX_STALLS = 6
+_PROBABILITY_UNIT = 2.0**800  # keeps tiny probabilities, and their differences, clear of underflow
 
 
 class PolicyIteration:
@@ -30,7 +31,8 @@ class PolicyIteration:
             np.zeros(rows.n_states), np.zeros(rows.n_states), np.ones(rows.n_states, bool)
         )
         self._values = np.zeros((rows.n_states, terms))
-        self._values[:, 0] = np.where(problem.free | np.isinf(problem.known.low), 0.0, problem.known.low)
+        self._unit = 1.0 if problem.cost else _PROBABILITY_UNIT
+        self._values[:, 0] = self._unit * np.where(problem.free | np.isinf(problem.known.low), 0, problem.known.low)
         self._policy = empty_policy(rows)
         guessed = order if problem.may_loop else order[~self._alone]
         choose_all(rows, guessed, problem.sense * problem.guess, self._policy, self._scratch)
@@ -53,21 +55,20 @@ class PolicyIteration:
         if not self._findings.proven.all():
             proven = proven & (distances(problem.into, ~self._findings.proven, problem.free) < 0)
         direction = side * problem.sense
-        found = np.where(proven, rounded_toward(self._values, direction), direction * np.inf)
+        found = np.where(proven, rounded_toward(self._values, self._unit, direction), direction * np.inf)
         return problem.known._replace(high=found) if direction > 0 else problem.known._replace(low=found)
 
     def overflowed(self) -> Mask:
-        return np.asarray(~np.isfinite(self._values[:, 0]))
+        """The states whose values passed the largest double."""
+        return np.asarray(~np.isfinite(self._values[:, 0]) & np.isinf(self._problem.known.high))
 
     def _settle(self, aim: Aim) -> None:
         """Alternate sweeps and linear solves until no defect is left, or none gets smaller."""
         order = self._problem.components.order
         summary, stalls = self._sweep(aim), 0.0
         for round_number in range(1, _MAX_ROUNDS):
-            if summary.excess <= 0.5 or (self._values[:, 0] > 2 * self._problem.known.high + 1).any():
+            if summary.excess <= 0.5 or (aim.side == OUTER and self._ran_away()):
                 return
-            if stalls >= _MAX_STALLS / 2 and self.solver.prefer_elimination():
-                stalls = 0.0
             if stalls >= _MAX_STALLS:
                 return
             checkpoint("Policy iteration, round %d: %d rows changed", round_number, summary.switched)
@@ -79,7 +80,13 @@ class PolicyIteration:
             ):
                 shift_all(self._values, order, change, self._scratch.partials)
             before, summary = summary, self._sweep(aim)
-            stalls = stalls + 1 if summary.inherited > before.largest / 2 else max(stalls - 0.25, 0.0)
+            stalled = summary.inherited > before.largest / 2 or self._ran_away()
+            stalls = stalls + 1 if stalled else max(stalls - 0.125, 0.0)
+
+    def _ran_away(self) -> bool:
+        """Whether values are far out of range: from lack of precision, or a policy that piles up margins."""
+        values = self._values[:, 0] / self._unit
+        return bool(((values < -1) | (values > self._problem.known.high + 1)).any())
 
     def _sweep(self, aim: Aim) -> Summary:
         problem, policy = self._problem, self._policy

@@ -10,7 +10,7 @@ from chainbound.arrays import Floats
 from chainbound.rows.intervals import Rows
 from chainbound.solve.elimination import Block, Elimination
 from chainbound.solve.graph import Components, Predecessors
-from chainbound.solve.krylov import Krylov
+from chainbound.solve.krylov import Krylov, System
 from chainbound.solve.ordering import Neighbours
 
 _SMALL = 100  # states; components up to this size are eliminated whatever their shape
@@ -27,7 +27,7 @@ class LinearSolver:
     def __init__(self, rows: Rows, into: Predecessors, components: Components, terms: int) -> None:
         """With more than two `terms` to a value, it eliminates in decimal arithmetic of that precision."""
         self._terms = terms
-        self._zeros = np.zeros(rows.n_states)
+        self._zeros, self._ones = np.zeros(rows.n_states), np.ones(rows.n_states)
         place = np.empty(rows.n_states, np.int32)
         starts = components.starts
         large = np.flatnonzero(np.diff(starts) > _SMALL)
@@ -37,16 +37,12 @@ class LinearSolver:
             for first, last in pairwise(cuts)
         ]
 
-    def is_affordable(self) -> bool:
-        """Decimal arithmetic is slow, and is tried only on systems that take seconds."""
+    def insist_on_elimination(self) -> bool:
+        """Eliminate wherever it is affordable. Returns whether that gives the precision asked for."""
+        if self._terms <= 2:
+            return sum(part.eliminate(_MAX_WORK) for part in self._parts if part.direct is None) > 0
         share = _MAX_DECIMAL_WORK / sum(part.edges for part in self._parts)
-        return self._terms <= 2 or (
-            share > 4 and all(part.eliminate(share * part.edges) for part in self._parts)
-        )
-
-    def prefer_elimination(self) -> bool:
-        """Stop iterating wherever elimination is affordable. Returns whether anything changed."""
-        return sum(part.eliminate(_MAX_WORK) for part in self._parts if part.direct is None) > 0
+        return share > 4 and all(part.eliminate(share * part.edges) for part in self._parts)
 
     def forget_policy(self) -> None:
         for part in self._parts:
@@ -56,26 +52,28 @@ class LinearSolver:
     def solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> list[Floats]:
         """Vectors that sum to the change. Iteration stops once the residual has shrunk by `accuracy`."""
         if self._terms <= 2:
-            return [self._solve(masses, outflow, defect, accuracy)]
+            return self._solve(masses, outflow, defect, accuracy)
         with decimal.localcontext(decimal.Context(prec=16 * self._terms + 8, traps=[])):
-            rest = self._solve(_to_decimal(masses), outflow, _to_decimal(defect), accuracy)
+            [rest] = self._solve(_to_decimal(masses), outflow, _to_decimal(defect), accuracy)
             terms = []
             for _ in range(self._terms):
                 terms.append(rest.astype(float))
                 rest = rest - _to_decimal(terms[-1])
         return terms
 
-    def _solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> Floats:
-        change = np.zeros_like(defect)
+    def _solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> list[Floats]:
+        change, lost = np.zeros_like(defect), np.zeros(len(defect))
         for part in self._parts:
             if part.direct is None:
-                krylov = Krylov(part.rows, masses, outflow, part.block.states, defect, change, self._zeros)
+                states = part.block.states
+                system = System(part.rows.indptr, part.rows.indices, masses, outflow, states, self._zeros)
+                krylov = Krylov(system, defect, change, self._ones)
                 solved = krylov.run(accuracy, _QUICK_ITERATIONS) or krylov.run(accuracy, part.patience)
                 if solved or not part.eliminate(_MAX_WORK):
-                    change[part.block.states] = krylov.solution()
+                    change[states], lost[states] = krylov.solution()
             if part.direct is not None:
                 part.direct.solve(masses, defect, change)
-        return change
+        return [change, lost] if lost.any() else [change]
 
 
 class _Part:

@@ -107,7 +107,7 @@ def sweep(
                 elif alone[place]:
                     better = best.miss > held.miss or held.outflow == 0
                 else:
-                    better = best.miss > best.margin / 2
+                    better = best.miss > min(best.margin / 2, held.miss + best.margin / 16)
                 if better and aim.improve and best.outflow > 0:
                     adopt(policy, start, width, scratch)
                     held = best

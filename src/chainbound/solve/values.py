@@ -10,10 +10,12 @@ from chainbound.exact import add, rounded
 from chainbound.kernels import device, kernel
 
 
-def rounded_toward(values: Floats, direction: int) -> Floats:
-    """The nearest doubles above (1) or below (-1)."""
-    leading = values[:, 0]
-    return np.where(direction * values[:, 1] > 0, np.nextafter(leading, direction * np.inf), leading)
+def rounded_toward(values: Floats, unit: float, direction: int) -> Floats:
+    """The values in a `unit` that is a power of two, as the nearest doubles above (1) or below (-1)."""
+    with np.errstate(under="ignore", invalid="ignore", over="ignore"):
+        nearest = values[:, 0] / unit
+        lost = (values[:, 0] - nearest * unit) + values[:, 1]
+        return np.where(direction * lost > 0, np.nextafter(nearest, direction * np.inf), nearest)
 
 
 @device
