@@ -8,7 +8,7 @@ import numpy as np
 from chainbound.arrays import Floats
 from chainbound.chain.matrices import Entries
 from chainbound.errors import InputError
-from chainbound.exact import MAX_PARTIALS, ULP
+from chainbound.exact import ULP, new_spill
 from chainbound.rows.intervals import Rows, interval_rows, tidy
 
 
@@ -37,7 +37,7 @@ def checked_rows(
         )
 
     rows = interval_rows(lower.size, lower.sources, lower.targets, lower.values, upper.values, tails)
-    empty = tidy(rows, np.empty(MAX_PARTIALS))
+    empty = tidy(rows, new_spill())
     if empty >= 0:
         raise InputError(_why_empty(empty, lower, upper, names[empty]))
     return rows

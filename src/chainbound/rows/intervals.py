@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
-from chainbound.exact import MAX_PARTIALS, ULP, add, rounded
+from chainbound.exact import ULP, Sum, new_spill, plus, rounded, sum_of
 from chainbound.kernels import device, kernel
 
 # Marks say where an extreme distribution holds each entry, so that it can be rechecked without a sort.
@@ -62,7 +62,7 @@ class Scratch(NamedTuple):
     masses: Floats
     marks: Ints
     heap: Ints
-    partials: Floats
+    spill: Floats
 
 
 def scratch_for(rows: Rows) -> Scratch:
@@ -72,7 +72,7 @@ def scratch_for(rows: Rows) -> Scratch:
         np.empty(width),
         np.empty(width, np.uint8),
         np.empty(width, np.uint32),
-        np.empty(MAX_PARTIALS),
+        new_spill(),
     )
 
 
@@ -95,11 +95,11 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
     Every entry gets its lower bound, and the rest goes to the largest gains first. The rest is
     tracked exactly, so that each mass is right to one rounding, however small it is.
     """
-    gains, masses, marks, heap, partials = scratch
+    gains, masses, marks, heap, spill = scratch
     start = rows.indptr[state]
     width = np.int64(rows.indptr[state + 1]) - start
     low_tail, high_tail = rows.loop_tails[state, 0], rows.loop_tails[state, 1]
-    count = _unassigned(rows, state, partials)
+    rest = _unassigned(rows, state, spill)
     loop, waiting = -1, 0
     for i in range(width):
         if rows.indices[start + i] == state:
@@ -112,21 +112,22 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
     for i in range(waiting // 2 - 1, -1, -1):
         _sift_down(heap, waiting, i, gains)
 
-    while waiting > 0 and count > 0 and partials[count - 1] > 0:
+    left = rounded(rest, spill)
+    while waiting > 0 and left > 0:
         i = np.int64(heap[0])
-        if masses[i] == 0 and partials[count - 1] <= 4 * width * ULP:
-            if _is_rounding(rounded(partials, count), masses, 0, width, loop):
-                marks[i] |= UNCHECKED  # the choice below depends on more than the marks can tell
-                if gains[_receiver(masses, width, loop)] >= gains[i]:
-                    break
-        count = add(partials, count, masses[i])
+        if left <= width * ULP and masses[i] == 0 and _is_rounding(left, masses, np.int64(0), width, loop):
+            marks[i] |= UNCHECKED  # the choice below depends on more than the marks can tell
+            if gains[_receiver(masses, width, loop)] >= gains[i]:
+                break
+        rest = plus(rest, masses[i], spill)
         if i == loop:
-            count = add(partials, count, low_tail)
-        available = rounded(partials, count)
-        count = add(partials, count, -rows.upper[start + i])
+            rest = plus(rest, low_tail, spill)
+        available = rounded(rest, spill)
+        rest = plus(rest, -rows.upper[start + i], spill)
         if i == loop:
-            count = add(partials, count, -high_tail)
-        if count > 0 and partials[count - 1] < 0:
+            rest = plus(rest, -high_tail, spill)
+        left = rounded(rest, spill)
+        if left < 0:
             masses[i] = available
             marks[i] |= _CAN_FALL
             return
@@ -134,27 +135,27 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
         marks[i] ^= _CAN_RISE | _CAN_FALL
         waiting -= 1
         heap[0] = heap[waiting]
-        _sift_down(heap, waiting, 0, gains)
+        _sift_down(heap, waiting, np.int64(0), gains)
 
-    if count > 0:
+    if left != 0:
         i = _receiver(masses, width, loop)
-        masses[i] = max(masses[i] + rounded(partials, count), 0.0)
+        masses[i] = max(masses[i] + left, 0.0)
 
 
 @kernel
-def tidy(rows: Rows, partials: Floats) -> int:
+def tidy(rows: Rows, spill: Floats) -> int:
     """Close the entries that the lower bounds leave no mass for. Return the first empty row set, or -1."""
     for state in range(len(rows.indptr) - 1):
         start = np.int64(rows.indptr[state])
         width = rows.indptr[state + 1] - start
-        count = add(partials, add(partials, np.int64(0), -1.0), rows.loop_tails[state, 1])
+        over = sum_of(-1.0, rows.loop_tails[state, 1])
         loop = -1
         for i in range(width):
-            count = add(partials, count, rows.upper[start + i])
+            over = plus(over, rows.upper[start + i], spill)
             if rows.indices[start + i] == state:
                 loop = i
-        excess = rounded(partials, count)
-        unassigned = rounded(partials, _unassigned(rows, state, partials))
+        excess = rounded(over, spill)
+        unassigned = rounded(_unassigned(rows, state, spill), spill)
         if min(excess, unassigned) < -width * ULP:
             return state
         if _is_rounding(unassigned, rows.lower, start, width, loop):
@@ -165,12 +166,12 @@ def tidy(rows: Rows, partials: Floats) -> int:
 
 
 @device
-def _unassigned(rows: Rows, state: int, partials: Floats) -> int:
-    """1 minus a row's lower bounds, as an exact sum."""
-    count = add(partials, add(partials, np.int64(0), 1.0), -rows.loop_tails[state, 0])
+def _unassigned(rows: Rows, state: int, spill: Floats) -> Sum:
+    """1 minus a row's lower bounds."""
+    rest = sum_of(1.0, -rows.loop_tails[state, 0])
     for entry in range(rows.indptr[state], rows.indptr[state + 1]):
-        count = add(partials, count, -rows.lower[entry])
-    return count
+        rest = plus(rest, -rows.lower[entry], spill)
+    return rest
 
 
 @device

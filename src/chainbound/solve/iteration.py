@@ -78,10 +78,14 @@ class PolicyIteration:
             for change in self.solver.solve(
                 self._policy.masses, self._findings.outflow, self._findings.defect, accuracy
             ):
-                shift_all(self._values, order, change, self._scratch.partials)
+                shift_all(self._values, order, change, self._scratch.spill)
             before, summary = summary, self._sweep(aim)
-            stalled = summary.inherited > before.largest / 2 or self._ran_away()
-            stalls = stalls + 1 if stalled else max(stalls - 0.125, 0.0)
+            if self._ran_away():
+                stalls += 1
+            elif summary.inherited > before.largest / 2:  # with a changing policy, values may just be growing
+                stalls += 0.25 if before.switched else 1
+            else:
+                stalls = max(stalls - 0.05, 0.0)
 
     def _ran_away(self) -> bool:
         """Whether values are far out of range: from lack of precision, or a policy that piles up margins."""

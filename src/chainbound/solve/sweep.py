@@ -88,7 +88,7 @@ def sweep(
             loop = -1
             for i in range(width):
                 successor = np.int64(rows.indices[start + i])
-                scratch.gains[i] = aim.sense * difference(values, successor, state, scratch.partials)
+                scratch.gains[i] = aim.sense * difference(values, successor, state, scratch.spill)
                 loop = i if successor == state else loop
             held = _measure(policy.masses, start, width, loop, scratch.gains, values[state, 0], aim)
             noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
@@ -115,7 +115,7 @@ def sweep(
 
             if not alone[place] or step == _LOCAL_STEPS or not abs(held.miss) > held.margin / 4:
                 break
-            shift(values, state, aim.sense * held.miss / held.outflow, scratch.partials)
+            shift(values, state, aim.sense * held.miss / held.outflow, scratch.spill)
 
         # A value that overflowed stays unproven, and the others go on without it.
         unsettled = held.margin / 4 < abs(held.miss) < np.inf

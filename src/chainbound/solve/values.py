@@ -6,7 +6,7 @@
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.exact import add, rounded
+from chainbound.exact import plus, rounded, sum_of, two_sum
 from chainbound.kernels import device, kernel
 
 
@@ -19,34 +19,43 @@ def rounded_toward(values: Floats, unit: float, direction: int) -> Floats:
 
 
 @device
-def difference(values: Floats, state: int, origin: int, partials: Floats) -> float:
+def difference(values: Floats, state: int, origin: int, spill: Floats) -> float:
     """values[state] - values[origin], with the error of at most three roundings."""
     leading = values[state, 0] - values[origin, 0]
     if abs(leading) > 2.0**-46 * abs(values[origin, 0]):
         return float(leading + (values[state, 1] - values[origin, 1]))
-    return 0.0 if state == origin else _close_difference(values, state, origin, partials)
+    return 0.0 if state == origin else _close_difference(values, state, origin, spill)
 
 
 @kernel
-def _close_difference(values: Floats, state: int, origin: int, partials: Floats) -> float:
-    count = np.int64(0)
+def _close_difference(values: Floats, state: int, origin: int, spill: Floats) -> float:
+    total = sum_of(0.0, 0.0)
     for term in range(values.shape[1]):
-        count = add(partials, add(partials, count, values[state, term]), -values[origin, term])
-    return rounded(partials, count)
+        total = plus(plus(total, values[state, term], spill), -values[origin, term], spill)
+    return rounded(total, spill)
 
 
-@kernel
-def shift(values: Floats, state: int, amount: float, partials: Floats) -> None:
+@device
+def shift(values: Floats, state: int, amount: float, spill: Floats) -> None:
     """Add to one state's value."""
-    count = add(partials, np.int64(0), amount)
-    for term in range(values.shape[1]):
-        count = add(partials, count, values[state, term])
-    for term in range(values.shape[1]):
-        values[state, term] = rounded(partials, count)
-        count = add(partials, count, -values[state, term])
+    if values.shape[1] > 2:
+        _shift_many_terms(values, state, amount, spill)
+    else:
+        high, low = two_sum(values[state, 0], amount)
+        values[state, 0], values[state, 1] = two_sum(high, low + values[state, 1])
 
 
 @kernel
-def shift_all(values: Floats, states: Ints, amounts: Floats, partials: Floats) -> None:
+def _shift_many_terms(values: Floats, state: int, amount: float, spill: Floats) -> None:
+    total = sum_of(amount, 0.0)
+    for term in range(values.shape[1]):
+        total = plus(total, values[state, term], spill)
+    for term in range(values.shape[1]):
+        values[state, term] = rounded(total, spill)
+        total = plus(total, -values[state, term], spill)
+
+
+@kernel
+def shift_all(values: Floats, states: Ints, amounts: Floats, spill: Floats) -> None:
     for state in states:
-        shift(values, np.int64(state), amounts[state], partials)
+        shift(values, np.int64(state), amounts[state], spill)
