@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from chainbound.chain.uncertainty import Relative as Relative
     from chainbound.errors import InputError as InputError
     from chainbound.errors import ToleranceWarning as ToleranceWarning
-    from chainbound.formats import read_chain as read_chain
+    from chainbound.formats.chains import read_chain as read_chain
     from chainbound.questions.bounds import Bounds as Bounds
     from chainbound.questions.probability import hitting_probability as hitting_probability
     from chainbound.questions.time import hitting_time as hitting_time
@@ -21,7 +21,7 @@ _EXPORTS = {
     "chain.model": ["Chain"],
     "chain.uncertainty": ["Absolute", "Relative"],
     "errors": ["InputError", "ToleranceWarning"],
-    "formats": ["read_chain"],
+    "formats.chains": ["read_chain"],
     "questions.bounds": ["Bounds"],
     "questions.probability": ["hitting_probability"],
     "questions.time": ["hitting_time"],

@@ -1,5 +1,7 @@
 """What chainbound raises and warns with."""
 
+from collections.abc import Sequence
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the place, the value and the remedy."""
@@ -7,3 +9,9 @@ class InputError(ValueError):
 
 class ToleranceWarning(UserWarning):
     """The bounds are valid, but further apart from the exact ones than the tolerance asked for."""
+
+
+def listing(items: Sequence[object], most: int = 5) -> str:
+    """A few items for a message, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(repr(item) for item in items[:most]) + more

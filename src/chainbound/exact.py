@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats
-from chainbound.kernels import device, kernel
+from chainbound.kernels import device, kernel, signed
 
 UNIT = 2.0**-53  # the largest relative error of one rounding
 ULP = 2.0**-52  # the distance from 1 to the next double
@@ -39,7 +39,7 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
 @device
 def sum_of(a: float, b: float) -> Sum:
     high, low = two_sum(a, b)
-    return Sum(high, low, np.int64(0))
+    return Sum(high, low, signed(0))
 
 
 @device

@@ -30,7 +30,7 @@ def learned_rows(
     cells = _cells(counts, unobserved | (unseen_possible & ~absorbing), absorbing)
     seen, total = cells.values, totals[cells.sources]
     measured = (total > 0) & (np.bincount(cells.sources)[cells.sources] > 1)
-    tail = (1 - confidence) / (2 * max(np.count_nonzero(measured), 1))
+    tail = (1 - confidence) / (2 * max(int(measured.sum()), 1))
     lower, upper = np.where(measured | unobserved[cells.sources], 0.0, 1.0), np.ones(len(seen))
     lower[measured], upper[measured] = _binomial_interval(seen[measured], total[measured], tail)
 

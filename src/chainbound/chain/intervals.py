@@ -12,29 +12,19 @@ from chainbound.exact import ULP, new_spill
 from chainbound.rows.intervals import Rows, interval_rows, tidy
 
 
-def checked_rows(
-    lower: Entries, upper: Entries, names: Sequence[Hashable], outflow: Floats | None = None
-) -> Rows:
+def checked_rows(lower: Entries, upper: Entries, names: Sequence[Hashable], outflow: Floats | None = None) -> Rows:
     """The rows between two matrices. Where `outflow` (states x 2) is not NaN, it sets the self-loop."""
     if lower.size != upper.size:
-        raise InputError(
-            f"The lower bounds have {lower.size} states and the upper {upper.size}. Make them agree."
-        )
+        raise InputError(f"The lower bounds have {lower.size} states and the upper {upper.size}. Make them agree.")
     precise = lower is upper
-    for bounds, what in (
-        [(lower, "probability")] if precise else [(lower, "lower bound"), (upper, "upper bound")]
-    ):
+    for bounds, what in [(lower, "probability")] if precise else [(lower, "lower bound"), (upper, "upper bound")]:
         inside = (bounds.values >= 0) & (bounds.values <= 1 + 4 * ULP)
-        bounds.refuse(
-            ~inside, names, what, "It must lie between 0 and 1: give 5% as 0.05, and counts as counts."
-        )
+        bounds.refuse(~inside, names, what, "It must lie between 0 and 1: give 5% as 0.05, and counts as counts.")
     lower, upper = _on_one_pattern(lower, upper, outflow)
     tails = None if outflow is None else _set_self_loops(lower, upper, outflow)
     crossed = lower.values > upper.values
     if crossed.any():
-        lower.refuse(
-            crossed, names, "lower bound", f"Keep it at or below its upper bound, {upper.values[crossed][0]}."
-        )
+        lower.refuse(crossed, names, "lower bound", f"Keep it at or below its upper bound, {upper.values[crossed][0]}.")
 
     rows = interval_rows(lower.size, lower.sources, lower.targets, lower.values, upper.values, tails)
     empty = tidy(rows, new_spill())
@@ -75,9 +65,7 @@ def _why_empty(state: int, lower: Entries, upper: Entries, name: Hashable) -> st
     columns_fit = (lower.sums(lower.targets) < 1.001).all() and (upper.sums(upper.targets) > 0.999).all()
     if columns_fit and abs(total - 1) > 0.001:
         sum_to_one = "sum to 1" if precise else "can sum to 1"
-        return (
-            f"{problem}, but the columns {sum_to_one}: the matrix may be transposed. Rows are source states."
-        )
+        return f"{problem}, but the columns {sum_to_one}: the matrix may be transposed. Rows are source states."
     if total == 0:
         return f"{problem}. If the state absorbs, give it a self-loop of 1."
     if precise:

@@ -71,9 +71,7 @@ def entries_of(matrix: Matrix, order: Iterable[Hashable] | None = None) -> Entri
     rows.sum_duplicates()
     rows.eliminate_zeros()
     size = rows.shape[0]
-    return Entries(
-        size, np.repeat(np.arange(size, dtype=np.int32), np.diff(rows.indptr)), rows.indices, rows.data
-    )
+    return Entries(size, np.repeat(np.arange(size, dtype=np.int32), np.diff(rows.indptr)), rows.indices, rows.data)
 
 
 def _aligned(frame: Any, order: Iterable[Hashable] | None) -> Any:

@@ -93,9 +93,7 @@ class Chain:
         outgoing counts may go anywhere unless it is in `absorbing`.
         """
         if not (isinstance(confidence, Real) and 0 < confidence < 1):
-            raise InputError(
-                f"The confidence is {confidence!r}. Give a number between 0 and 1, such as 0.95."
-            )
+            raise InputError(f"The confidence is {confidence!r}. Give a number between 0 and 1, such as 0.95.")
         if unseen not in ("possible", "impossible"):
             raise InputError(f"unseen is {unseen!r}. Give 'possible' or 'impossible'.")
         entries, space = _read(counts, states, labels)
@@ -103,9 +101,7 @@ class Chain:
             entries, space.names, confidence, space.mask(absorbing), unseen == "possible"
         )
         description = f"counts; {100 * confidence:.10g}% confidence; unseen transitions {unseen}"
-        return cls(
-            space, rows, frequencies, description, tuple(space.names[i] for i in np.flatnonzero(unobserved))
-        )
+        return cls(space, rows, frequencies, description, tuple(space.names[i] for i in np.flatnonzero(unobserved)))
 
     def with_uncertainty(self, uncertainty: Uncertainty) -> "Chain":
         """This precise chain, widened to every matrix within `uncertainty` of it."""
@@ -160,18 +156,14 @@ def _read(matrix: Matrix, states: Names, labels: Labels, other: Matrix = None) -
     names = (own or others) if states is None else states if isinstance(states, range) else list(states)
     entries = entries_of(matrix, names)
     if other is not None and states is not None and names is not None and len(names) != entries.size:
-        raise InputError(
-            f"A matrix has {entries.size} states where {len(names)} are expected. Make them agree."
-        )
+        raise InputError(f"A matrix has {entries.size} states where {len(names)} are expected. Make them agree.")
     return entries, StateSpace(entries.size, names, labels)
 
 
 def _checked_outflow(outflow: ArrayLike, space: StateSpace) -> Floats:
     limits = np.asarray(outflow, dtype=float)
     if limits.shape != (len(space.names), 2):
-        raise InputError(
-            f"The outflow has shape {limits.shape}. Give a least and a most value for each state."
-        )
+        raise InputError(f"The outflow has shape {limits.shape}. Give a least and a most value for each state.")
     least, most = limits.T
     wrong = ~((least >= 0) & (least <= most) & (most <= 1)) & ~np.isnan(limits).all(axis=1)
     if wrong.any():

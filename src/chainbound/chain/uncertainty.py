@@ -31,9 +31,7 @@ class Uncertainty(ABC):
         centre, widths = nominal.lower, np.diff(nominal.indptr)
         radius = self._radius(centre, np.repeat(np.where(widths > 1, sizes, 0.0), widths))
         radius += np.where(radius > 0, 2 * ULP * (centre + radius), 0.0)  # so that the ends round outward
-        return nominal._replace(
-            lower=np.maximum(centre - radius, 0.0), upper=np.minimum(centre + radius, 1.0)
-        )
+        return nominal._replace(lower=np.maximum(centre - radius, 0.0), upper=np.minimum(centre + radius, 1.0))
 
     @abstractmethod
     def _radius(self, centre: Floats, size: Floats) -> Floats: ...

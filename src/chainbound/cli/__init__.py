@@ -1,1 +1,29 @@
-"""The `chainbound` command."""
+"""The `chainbound` command. One module a subcommand; each calls only the public API."""
+
+import typer
+
+from chainbound.cli.hit import hit
+from chainbound.cli.terminal import reporting
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (hit,):
+    app.command()(reporting(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("chainbound", version("chainbound"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    """Markov models for when the average case is not enough."""
+
+
+def main() -> None:
+    app(prog_name="chainbound")

@@ -1,1 +1,1 @@
-"""Readers for files, one module a format."""
+"""Users' files. One module a format, on top of shared modules for text, tables and numbers."""

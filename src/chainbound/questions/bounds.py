@@ -53,9 +53,7 @@ class Bounds:
 def answer(chain: Chain, question: Question, tolerance: float) -> Bounds:
     """Solve both ends of a question, and warn if they are not as tight as asked."""
     if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
-        raise InputError(
-            f"The tolerance is {tolerance!r}. Give a relative error between 0 and 1, such as 1e-9."
-        )
+        raise InputError(f"The tolerance is {tolerance!r}. Give a relative error between 0 and 1, such as 1e-9.")
     ends = _both_ends(chain.rows, question, float(tolerance))
     errors = np.maximum(ends[0].errors(), ends[1].errors())
     if errors.max() > tolerance:
@@ -92,7 +90,5 @@ class _Estimator:
         same = nominal is self.chain.rows
         least, greatest = self.ends if same else _both_ends(nominal, self.question, self.tolerance)
         low, high = np.maximum(least.low, self.ends[0].low), np.minimum(greatest.high, self.ends[1].high)
-        agree = (Enclosure(least.low, greatest.high).errors() <= max(4 * self.tolerance, 1e-6)) | (
-            high < 1e-270
-        )
+        agree = (Enclosure(least.low, greatest.high).errors() <= max(4 * self.tolerance, 1e-6)) | (high < 1e-270)
         return np.where(agree, np.where(low == high, low, low / 2 + high / 2), np.nan)

@@ -37,9 +37,7 @@ def hitting_probability(
     through = ~goal if avoid is None else ~goal & ~chain.mask(avoid)
     if within is None:
         return answer(chain, partial(_ever, goal, through), tolerance)
-    if isinstance(within, bool) or not (
-        isinstance(within, Real) and 0 <= within <= _MAX_STEPS and within % 1 == 0
-    ):
+    if isinstance(within, bool) or not (isinstance(within, Real) and 0 <= within <= _MAX_STEPS and within % 1 == 0):
         raise InputError(f"The step limit is {within!r}. Give a whole number from 0 to 1e18, or none.")
     return answer(chain, partial(_within, goal, through, int(within)), tolerance)
 
@@ -56,16 +54,12 @@ def _ever(target: Mask, through: Mask, rows: Rows, tolerance: float) -> Callable
     return solve
 
 
-def _within(
-    target: Mask, through: Mask, limit: int, rows: Rows, tolerance: float
-) -> Callable[[int], Enclosure]:
+def _within(target: Mask, through: Mask, limit: int, rows: Rows, tolerance: float) -> Callable[[int], Enclosure]:
     def solve(sense: int) -> Enclosure:
         found = enclose_within(rows, target, through, sense, limit)
         if found.errors().max() <= tolerance:
             return found
         # Rounding adds up over very many steps, but by then the probability without a limit may be close.
-        return found._replace(
-            high=np.minimum(found.high, _ever(target, through, rows, tolerance)(sense).high)
-        )
+        return found._replace(high=np.minimum(found.high, _ever(target, through, rows, tolerance)(sense).high))
 
     return solve

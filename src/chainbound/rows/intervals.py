@@ -6,7 +6,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import ULP, Sum, new_spill, plus, rounded, sum_of
-from chainbound.kernels import device, kernel
+from chainbound.kernels import device, kernel, signed
 
 # Marks say where an extreme distribution holds each entry, so that it can be rechecked without a sort.
 _CAN_RISE, _CAN_FALL, UNCHECKED = 1, 2, 4
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
         return np.array_equal(self.lower, self.upper) and np.array_equal(*self.loop_tails.T)
 
     def edges_can_vanish(self) -> bool:
-        return np.count_nonzero(self.lower) < np.count_nonzero(self.upper)
+        return bool(np.count_nonzero(self.lower) < np.count_nonzero(self.upper))
 
     def avoiding(self, states: Mask) -> "Rows":
         """Only the distributions that give `states` nothing; meant for the rows that have some."""
@@ -97,7 +97,7 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
     """
     gains, masses, marks, heap, spill = scratch
     start = rows.indptr[state]
-    width = np.int64(rows.indptr[state + 1]) - start
+    width = signed(rows.indptr[state + 1]) - start
     low_tail, high_tail = rows.loop_tails[state, 0], rows.loop_tails[state, 1]
     rest = _unassigned(rows, state, spill)
     loop, waiting = -1, 0
@@ -114,8 +114,8 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
 
     left = rounded(rest, spill)
     while waiting > 0 and left > 0:
-        i = np.int64(heap[0])
-        if left <= width * ULP and masses[i] == 0 and _is_rounding(left, masses, np.int64(0), width, loop):
+        i = signed(heap[0])
+        if left <= width * ULP and masses[i] == 0 and _is_rounding(left, masses, signed(0), width, loop):
             marks[i] |= UNCHECKED  # the choice below depends on more than the marks can tell
             if gains[_receiver(masses, width, loop)] >= gains[i]:
                 break
@@ -135,7 +135,7 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
         marks[i] ^= _CAN_RISE | _CAN_FALL
         waiting -= 1
         heap[0] = heap[waiting]
-        _sift_down(heap, waiting, np.int64(0), gains)
+        _sift_down(heap, waiting, signed(0), gains)
 
     if left != 0:
         i = _receiver(masses, width, loop)
@@ -146,7 +146,7 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
 def tidy(rows: Rows, spill: Floats) -> int:
     """Close the entries that the lower bounds leave no mass for. Return the first empty row set, or -1."""
     for state in range(len(rows.indptr) - 1):
-        start = np.int64(rows.indptr[state])
+        start = signed(rows.indptr[state])
         width = rows.indptr[state + 1] - start
         over = sum_of(-1.0, rows.loop_tails[state, 1])
         loop = -1

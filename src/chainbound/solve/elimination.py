@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.kernels import interpreted, kernel
+from chainbound.kernels import interpreted, kernel, signed
 from chainbound.rows.intervals import Rows
 from chainbound.solve.graph import Predecessors, transposed
 from chainbound.workers import checkpoint
@@ -79,9 +79,7 @@ class Elimination:
         form: Callable[[Any], Any] = interpreted if masses.dtype == object else lambda loop: loop
         common = self._rows.indptr, self._rows.indices, masses, self._block, self._pattern
         if self._factors is None:
-            self._factors = _Factors(
-                *(np.zeros(length, masses.dtype) for length in (fill, fill, size, size, size))
-            )
+            self._factors = _Factors(*(np.zeros(length, masses.dtype) for length in (fill, fill, size, size, size)))
             done = form(_factorise)(*common, self._factors, 0)
             while done < size:
                 checkpoint("Eliminating states: %d of %d", done, size)
@@ -99,14 +97,10 @@ def _trace_fill(
     for i in range(len(block.states)):
         state = block.states[i]
         parent[i], seen[i] = -1, i
-        first_in, first_out = np.int64(into.indptr[state]), np.int64(rows.indptr[state])
+        first_in, first_out = signed(into.indptr[state]), signed(rows.indptr[state])
         incoming = into.indptr[state + 1] - first_in
         for edge in range(incoming + rows.indptr[state + 1] - first_out):
-            other = (
-                into.sources[first_in + edge]
-                if edge < incoming
-                else rows.indices[first_out + edge - incoming]
-            )
+            other = into.sources[first_in + edge] if edge < incoming else rows.indices[first_out + edge - incoming]
             j = block.place[other] if block.label[other] == block.label[state] else i
             while j < i and seen[j] != i:
                 if parent[j] < 0:

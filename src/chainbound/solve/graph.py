@@ -39,9 +39,7 @@ def predecessors(rows: Rows) -> Predecessors:
 
 def transposed(indptr: Ints, indices: Ints, present: Mask) -> Predecessors:
     size = np.count_nonzero(present)
-    result = Predecessors(
-        np.zeros(len(indptr) + 1, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
-    )
+    result = Predecessors(np.zeros(len(indptr) + 1, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32))
     _transpose(indptr, indices, present, result)
     return result._replace(indptr=result.indptr[:-1])
 

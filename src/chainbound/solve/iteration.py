@@ -27,9 +27,7 @@ class PolicyIteration:
         rows, order = problem.rows, problem.components.order
         self._alone = problem.components.alone()
         self._scratch = scratch_for(rows)
-        self._findings = Findings(
-            np.zeros(rows.n_states), np.zeros(rows.n_states), np.ones(rows.n_states, bool)
-        )
+        self._findings = Findings(np.zeros(rows.n_states), np.zeros(rows.n_states), np.ones(rows.n_states, bool))
         self._values = np.zeros((rows.n_states, terms))
         self._unit = 1.0 if problem.cost else _PROBABILITY_UNIT
         self._values[:, 0] = self._unit * np.where(problem.free | np.isinf(problem.known.low), 0, problem.known.low)
@@ -95,11 +93,10 @@ class PolicyIteration:
     def _sweep(self, aim: Aim) -> Summary:
         problem, policy = self._problem, self._policy
         before = Policy(policy.masses.copy(), policy.marks.copy()) if problem.may_loop else None
-        arguments = problem.rows, problem.components.order, self._alone
-        results = self._values, policy, self._findings, self._scratch
-        summary = Summary(*sweep(*arguments, aim, *results))
+        order, results = problem.components.order, (self._values, policy, self._findings, self._scratch)
+        summary = Summary(*sweep(problem.rows, order, self._alone, aim, *results))
         if summary.switched and before is not None and self._undo_loops(before):
-            again = Summary(*sweep(*arguments, aim._replace(improve=False), *results))
+            again = Summary(*sweep(problem.rows, order, self._alone, aim._replace(improve=False), *results))
             summary = again._replace(switched=summary.switched, excess=max(again.excess, 1.0))
         if summary.switched and "solver" in vars(self):
             self.solver.forget_policy()

@@ -1,8 +1,10 @@
 """A policy's linear system, solved component by component with the method that suits each."""
 
 import decimal
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,7 @@ _BANDED = 40  # multiplications an edge; up to this, elimination beats iteration
 _QUICK_ITERATIONS, _MAX_ITERATIONS = 25, 5_000
 _MAX_WORK, _MAX_DECIMAL_WORK = 2e11, 5e6  # multiplications in one elimination
 
-_to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
+_to_decimal: Callable[[Floats], Any] = np.frompyfunc(decimal.Decimal, 1, 1)
 
 
 class LinearSolver:
@@ -82,9 +84,7 @@ class _Part:
     def __init__(self, rows: Rows, into: Predecessors, block: Block) -> None:
         self.rows, self.block, self._into = rows, block, into
         self.edges = int((rows.indptr[block.states + 1] - rows.indptr[block.states]).sum())
-        is_large = (
-            len(block.states) > _SMALL and block.label[block.states[0]] == block.label[block.states[-1]]
-        )
+        is_large = len(block.states) > _SMALL and block.label[block.states[0]] == block.label[block.states[-1]]
         self.direct = Elimination.plan(rows, into, block, _BANDED * self.edges if is_large else np.inf)
 
     @cached_property

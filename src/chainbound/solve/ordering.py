@@ -50,4 +50,4 @@ class Neighbours:
             diag_pivot_thresh=0.0,
             options={"SymmetricMode": True},
         ).perm_c
-        return np.concatenate([self._others[np.argsort(places)], self._hubs])
+        return np.append(self._others[np.argsort(places)], self._hubs)

@@ -6,7 +6,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints
 from chainbound.exact import two_sum
-from chainbound.kernels import device, kernel
+from chainbound.kernels import device, kernel, signed
 from chainbound.rows.intervals import UNCHECKED, Rows, Scratch, maximise, still_best
 
 
@@ -25,12 +25,12 @@ def empty_policy(rows: Rows) -> Policy:
 def choose_all(rows: Rows, states: Ints, worth: Floats, policy: Policy, scratch: Scratch) -> None:
     """Give each of `states` the distribution with the largest expected `worth`."""
     for state in states:
-        choose(rows, np.int64(state), worth, policy, scratch)
+        choose(rows, signed(state), worth, policy, scratch)
 
 
 @device
 def choose(rows: Rows, state: int, worth: Floats, policy: Policy, scratch: Scratch) -> None:
-    start = np.int64(rows.indptr[state])
+    start = signed(rows.indptr[state])
     width = rows.indptr[state + 1] - start
     for i in range(width):
         scratch.gains[i] = worth[rows.indices[start + i]]

@@ -4,7 +4,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import UNIT
-from chainbound.kernels import device, kernel
+from chainbound.kernels import device, kernel, signed
 from chainbound.rows.intervals import Rows, Scratch, scratch_for
 from chainbound.solve.policy import Policy, choose, empty_policy, expectation
 from chainbound.solve.problem import Enclosure
@@ -32,9 +32,7 @@ def enclose_within(rows: Rows, target: Mask, through: Mask, sense: int, limit: i
     exact = (values == 0) | (values == 1)
     low = values * (1 - _ERROR * (done + 1)) - 2 * _TINY * done
     high = (values + 2 * _TINY * limit) * (1 + np.expm1(min(_ERROR * (limit + 1), 700.0)))
-    return Enclosure(
-        np.where(exact, values, np.maximum(low, 0.0)), np.where(exact, values, np.minimum(high, 1.0))
-    )
+    return Enclosure(np.where(exact, values, np.maximum(low, 0.0)), np.where(exact, values, np.minimum(high, 1.0)))
 
 
 @kernel
@@ -51,12 +49,10 @@ def _advance(
     """Step `worth`, the probabilities times the sense. Returns the number of steps that changed it."""
     for step in range(steps):
         for place in range(len(states)):
-            state = np.int64(states[place])
+            state = signed(states[place])
             choose(rows, state, worth, policy, scratch)
-            start = np.int64(rows.indptr[state])
-            ahead[place] = sense * _probability(
-                policy.masses, start, rows.indptr[state + 1] - start, scratch.gains
-            )
+            start = signed(rows.indptr[state])
+            ahead[place] = sense * _probability(policy.masses, start, rows.indptr[state + 1] - start, scratch.gains)
         changed = False
         for place in range(len(states)):
             changed |= worth[states[place]] != ahead[place]

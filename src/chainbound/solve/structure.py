@@ -6,7 +6,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import ULP
-from chainbound.kernels import kernel
+from chainbound.kernels import kernel, signed
 from chainbound.rows.intervals import Rows, Scratch, interval_rows, maximise, scratch_for
 from chainbound.solve.graph import Predecessors, components, distances, predecessors
 from chainbound.workers import checkpoint
@@ -45,7 +45,7 @@ class Reachability:
 
 def without_end_components(rows: Rows, into: Predecessors, among: Mask) -> tuple[Rows, Predecessors]:
     """Collapse each largest set of states that the chain can both stay in for ever and move around in."""
-    group = among.astype(np.int32) - np.int32(1)
+    group: Ints = among.astype(np.int32) - np.int32(1)
     _expel(rows, into, group, among)
     while (group >= 0).any():
         checkpoint("Looking for loops that can last for ever")
@@ -67,9 +67,7 @@ def collapsed(rows: Rows, group: Ints) -> Rows:
     own = group[sources]
     kept = own < 0
     leaving = ~kept & (group[rows.indices] != own) & (rows.upper > 0)
-    exit_sources, exit_targets = np.divmod(
-        np.unique(leader[own[leaving]] * size + rows.indices[leaving]), size
-    )
+    exit_sources, exit_targets = np.divmod(np.unique(leader[own[leaving]] * size + rows.indices[leaving]), size)
 
     sources = np.concatenate([sources[kept], followers, exit_sources])
     targets = np.concatenate([rows.indices[kept], leader[group[followers]], exit_targets])
@@ -90,9 +88,7 @@ def _forced(rows: Rows, into: Predecessors, goal: Mask, through: Mask) -> Mask:
 def _expel(rows: Rows, into: Predecessors, group: Ints, movable: Mask) -> int:
     """Move to group -1 each state that cannot stay in its own group, until all can. Returns how many."""
     size = len(group)
-    return _expel_all(
-        rows, into, group, movable, np.empty(size), np.empty(size, np.uint32), scratch_for(rows)
-    )
+    return _expel_all(rows, into, group, movable, np.empty(size), np.empty(size, np.uint32), scratch_for(rows))
 
 
 @kernel
@@ -109,12 +105,10 @@ def _expel_all(
         expelled = queue[head]
         head += 1
         for edge in range(into.indptr[expelled], into.indptr[expelled + 1]):
-            state, entry = np.int64(into.sources[edge]), into.entries[edge]
+            state, entry = signed(into.sources[edge]), into.entries[edge]
             if movable[state] and group[state] >= 0:
                 spare[state] -= rows.upper[entry]
-                if rows.lower[entry] > 0 or (
-                    spare[state] < 0 and not _can_stay(rows, state, group, spare, scratch)
-                ):
+                if rows.lower[entry] > 0 or (spare[state] < 0 and not _can_stay(rows, state, group, spare, scratch)):
                     group[state] = -1
                     queue[tail] = state
                     tail += 1
@@ -127,7 +121,7 @@ def _can_stay(rows: Rows, state: int, group: Ints, spare: Floats, scratch: Scrat
 
     `spare` gets how much room the group can surely lose before the question must be asked again.
     """
-    start = np.int64(rows.indptr[state])
+    start = signed(rows.indptr[state])
     width = rows.indptr[state + 1] - start
     room = 0.0
     for i in range(width):

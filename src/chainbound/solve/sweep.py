@@ -12,7 +12,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import UNIT
-from chainbound.kernels import device, kernel
+from chainbound.kernels import device, kernel, signed
 from chainbound.rows.intervals import Rows, Scratch, maximise, still_best
 from chainbound.solve.policy import Policy, adopt, expectation
 from chainbound.solve.values import difference, shift
@@ -81,13 +81,13 @@ def sweep(
     """Fill `findings` and return a Summary's fields. A state on no cycle is solved on the spot."""
     switched, excess, largest, inherited = 0, 0.0, 0.0, 0.0
     for place in range(len(order)):
-        state = np.int64(order[place])
-        start = np.int64(rows.indptr[state])
+        state = signed(order[place])
+        start = signed(rows.indptr[state])
         width = rows.indptr[state + 1] - start
         for step in range(_LOCAL_STEPS + 1):
             loop = -1
             for i in range(width):
-                successor = np.int64(rows.indices[start + i])
+                successor = signed(rows.indices[start + i])
                 scratch.gains[i] = aim.sense * difference(values, successor, state, scratch.spill)
                 loop = i if successor == state else loop
             held = _measure(policy.masses, start, width, loop, scratch.gains, values[state, 0], aim)
@@ -97,9 +97,7 @@ def sweep(
 
             if not still_best(policy.marks, start, width, scratch.gains):
                 maximise(rows, state, scratch)
-                best = _measure(
-                    scratch.masses, np.int64(0), width, loop, scratch.gains, values[state, 0], aim
-                )
+                best = _measure(scratch.masses, signed(0), width, loop, scratch.gains, values[state, 0], aim)
                 proven = best.proven or (proven and aim.side == INNER)
                 # Switch only on a gain beyond both rounding and the error left by the linear solver.
                 if noise > 0:
@@ -129,9 +127,7 @@ def sweep(
 
 
 @device
-def _measure(
-    masses: Floats, start: int, width: int, loop: int, gains: Floats, value: float, aim: Aim
-) -> _Measure:
+def _measure(masses: Floats, start: int, width: int, loop: int, gains: Floats, value: float, aim: Aim) -> _Measure:
     gain, magnitude = expectation(masses, start, width, gains)
     outflow = 0.0
     for i in range(width):

@@ -7,7 +7,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints
 from chainbound.exact import plus, rounded, sum_of, two_sum
-from chainbound.kernels import device, kernel
+from chainbound.kernels import device, kernel, signed
 
 
 def rounded_toward(values: Floats, unit: float, direction: int) -> Floats:
@@ -58,4 +58,4 @@ def _shift_many_terms(values: Floats, state: int, amount: float, spill: Floats) 
 @kernel
 def shift_all(values: Floats, states: Ints, amounts: Floats, spill: Floats) -> None:
     for state in states:
-        shift(values, np.int64(state), amounts[state], spill)
+        shift(values, signed(state), amounts[state], spill)

@@ -1,0 +1,5 @@
+"""`python -m chainbound`."""
+
+from chainbound.cli import main
+
+main()

@@ -1,0 +1,148 @@
+"""`chainbound hit`: bounds on hitting probabilities and mean hitting times."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import chainbound as cb
+from chainbound.cli.options import names_in, numbers_in, share
+from chainbound.cli.output import (
+    Format,
+    FormatOption,
+    rounded,
+    rounded_outward,
+    write_csv,
+    write_json,
+    write_table,
+)
+from chainbound.cli.terminal import say
+from chainbound.errors import InputError, listing
+
+_READABLE = 50  # states in a table
+_UNCERTAINTIES = {"relative": "Relative", "absolute": "Absolute"}
+
+
+Kind = Literal["counts", "probabilities", "percent"]
+Unseen = Literal["possible", "impossible"]
+
+
+def _states(name: str, description: str) -> Any:
+    return typer.Option(name, metavar="STATES", help=description)
+
+
+def hit(
+    model: Annotated[Path, typer.Argument(help="A CSV matrix or edge list, or a DRN file.")],
+    target: Annotated[list[str], _states("--target", "The states or labels to hit, separated by commas.")],
+    avoid: Annotated[list[str] | None, _states("--avoid", "Count a hit only before any of these.")] = None,
+    within: Annotated[str | None, typer.Option(metavar="STEPS", help="Step limits, such as 1,5,10.")] = None,
+    start: Annotated[list[str] | None, _states("--from", "Show only these states.")] = None,
+    uncertainty: Annotated[
+        str | None,
+        typer.Option(metavar="KIND:SIZE", help=f"Widen exact probabilities: {', '.join(_UNCERTAINTIES)}."),
+    ] = None,
+    kind: Annotated[Kind | None, typer.Option("--as", help="What the table holds, if it cannot tell.")] = None,
+    absorbing: Annotated[list[str] | None, _states("--absorbing", "Counts: states that are never left.")] = None,
+    confidence: Annotated[
+        str | None, typer.Option(metavar="LEVEL", help="Counts: for all cells at once.  [default: 0.95]")
+    ] = None,
+    unseen: Annotated[Unseen | None, typer.Option(help="Counts: transitions never seen.  [default: possible]")] = None,
+    tolerance: Annotated[float, typer.Option(help="The relative tightness of each bound.")] = 1e-9,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Bound the probability of hitting a target, and the mean time that it takes."""
+    limits: Sequence[int | None] = [None] if within is None else numbers_in(within, "--within", _steps, "1,5,10")
+    chain = cb.read_chain(
+        model,
+        kind=kind,
+        confidence=None if confidence is None else numbers_in(confidence, "--confidence", share, "0.95")[0],
+        absorbing=names_in(absorbing) if absorbing else None,
+        unseen=unseen,
+    )
+    if uncertainty is not None:
+        chain = chain.with_uncertainty(_uncertainty(uncertainty))
+    goal, barred = (chain.mask(names_in(option or [], chain.states)) for option in (target, avoid))
+    notes = [f"{len(chain.states):,} states, {chain.description}", *chain.notes]
+    shown = _shown_states(chain, start, output, notes)
+    for note in notes:
+        say(note)
+
+    probabilities = [cb.hitting_probability(chain, goal, barred, limit, tolerance) for limit in limits]
+    time = cb.hitting_time(chain, goal, tolerance=tolerance)
+    caveats = list(_caveats(chain, goal, [*probabilities, time], shown, bool(avoid)))
+    parts = ["lower", "upper"] + ["estimate"] * (time.estimate is not None)
+    times = _numbers(time, parts, shown)
+    by_limit = [_numbers(bounds, parts, shown) for bounds in probabilities]
+    results = (
+        ([chain.states[state]] + [limit] * (within is not None), probability[at], times[at])
+        for at, state in enumerate(shown)
+        for limit, probability in zip(limits, by_limit, strict=True)
+    )
+
+    keys = ["state"] + ["within"] * (within is not None)
+    if output is Format.TABLE:
+        titles = [*keys, "probability", *parts[2:], "mean time", *parts[2:]]
+        write_table(titles, ([*key, *_readable(chance), *_readable(mean)] for key, chance, mean in results))
+    else:
+        columns = [*keys, *(f"{answer}_{part}" for answer in ("probability", "time") for part in parts)]
+        rows = ([*key, *chance, *mean] for key, chance, mean in results)
+        if output is Format.CSV:
+            write_csv(columns, rows)
+        else:
+            write_json({"target": names_in(target, chain.states), "notes": notes + caveats}, columns, rows)
+    for caveat in caveats:
+        say(caveat)
+
+
+def _steps(text: str) -> int:
+    if float(text) % 1:
+        raise ValueError(text)
+    return int(text) if text.strip().isdecimal() else int(float(text))
+
+
+def _uncertainty(text: str) -> Any:
+    kind, _, size = text.partition(":")
+    try:
+        name, amount = _UNCERTAINTIES[kind.strip().lower()], share(size)
+    except (KeyError, ValueError):
+        raise InputError(
+            f"--uncertainty is {text!r}. Give a kind ({', '.join(_UNCERTAINTIES)}) and a size, as in relative:0.1."
+        ) from None
+    return getattr(cb, name)(amount)
+
+
+def _shown_states(chain: cb.Chain, start: list[str] | None, output: Format, notes: list[str]) -> list[int]:
+    size = len(chain.states)
+    asked = chain.mask(names_in(start, chain.states)).nonzero()[0].tolist() if start else list(range(size))
+    if output is not Format.TABLE or len(asked) <= _READABLE:
+        return asked
+    initial = not start and "init" in chain.labels
+    shown = (chain.labels["init"].tolist() if initial else asked)[:_READABLE]
+    notes.append(
+        f"The table shows {len(shown)} {'initial ' * initial}of {len(asked):,} states. Choose others with --from, "
+        "or get all with --format csv."
+    )
+    return shown
+
+
+def _caveats(chain: cb.Chain, goal: Any, answers: list[cb.Bounds], shown: list[int], avoids: bool) -> Iterator[str]:
+    unobserved = [name for name in chain.unobserved if not goal[chain.space.index(name)]]
+    if unobserved and any(each.estimate is not None and math.isnan(each.estimate[shown].sum()) for each in answers):
+        yield (
+            f"No transition was counted from {listing(unobserved)}, so the chain may go anywhere from there, "
+            "and some estimates are unknown. If such a state is never left, name it with --absorbing."
+        )
+    if avoids:
+        yield "The mean time does not depend on --avoid."
+
+
+def _numbers(bounds: cb.Bounds, parts: list[str], shown: list[int]) -> list[tuple[float, ...]]:
+    return list(zip(*(getattr(bounds, part)[shown].tolist() for part in parts), strict=True))
+
+
+def _readable(numbers: Sequence[float]) -> list[str]:
+    return [rounded_outward(*numbers[:2]), *map(rounded, numbers[2:])]

@@ -1,0 +1,189 @@
+"""Where a table keeps its transitions: in a square matrix, or in a list of edges."""
+
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from chainbound.errors import InputError
+from chainbound.formats.numbers import Spelling, looks_like_number
+from chainbound.formats.table import Row, Table
+
+_COLUMNS = {
+    "source": "from",
+    "target": "to",
+    "counts": "count",
+    "probabilities": "probability",
+    "rates": "rate",
+}
+_TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
+_NOTHING = {"", "-", "\u2013", "\u2014"}
+
+
+@dataclass
+class Cells:
+    """A table's transitions, with the values still as text."""
+
+    names: list[str]
+    kind: str | None = None
+    """What the header says that the values are."""
+    lines: list[int] = field(default_factory=list)
+    sources: list[int] = field(default_factory=list)
+    targets: list[int] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    empty_rows: set[int] = field(default_factory=set)
+    """The states whose row is there, and all zeros."""
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, line: int, source: int, target: int, text: str) -> None:
+        self.lines.append(line)
+        self.sources.append(source)
+        self.targets.append(target)
+        self.texts.append(sys.intern(text))
+
+    def __iter__(self) -> Iterator[tuple[int, int, int, str]]:
+        return zip(self.lines, self.sources, self.targets, self.texts, strict=True)
+
+
+def cells_of(table: Table) -> Cells:
+    top = list(islice(table.rows, 30))
+    for at, row in enumerate(top):
+        titles = [_COLUMNS.get(cell.casefold(), cell.casefold()) for cell in row.cells]
+        if {"from", "to"} <= set(titles):
+            return _edge_list(Row(row.line, titles), chain(top[at + 1 :], table.rows))
+    return _matrix([*top, *table.rows], table.delimiter)
+
+
+def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
+    titles = header.cells
+    choices = [group for group in (["lower", "upper"], ["probability"], ["count"]) if set(group) <= set(titles)]
+    wanted = ["from", "to", *chain(*choices)]
+    if len(choices) != 1 or any(titles.count(title) > 1 for title in wanted):
+        raise InputError(
+            f"Line {header.line}: the columns are {', '.join(titles)[:200]}. Beside from and to, give just one of: "
+            "lower and upper; probability; count."
+        )
+    columns, width = [titles.index(title) for title in wanted], len(titles)
+    cells, positions = Cells([], "counts" if "count" in wanted else "probabilities"), dict[str, int]()
+    shift = None
+    for row in rows:
+        if shift is None:  # R gives its column of row numbers no title
+            shift = int(row.filled == width + 1 and row.cells[0] == "1" and not looks_like_number(row.cells[1]))
+        if any(row.cells[width + shift :]):
+            raise _ragged(row, width)
+        source, target, *values = (row.cells[at + shift] if at + shift < len(row.cells) else "" for at in columns)
+        if "rest" in values[0].casefold():
+            values = values[:1]
+        if not (source and target and all(values)):
+            if (row.filled == 1 and row.cells[0] not in positions) or (source + target).casefold() in _TOTALS:
+                cells.notes.append(_skipped(row))
+                continue
+            raise InputError(f"Line {row.line}: {row.cells} lacks one of {', '.join(wanted)}. Fill it in.")
+        if source.casefold() == "from" and target.casefold() == "to":
+            continue  # the header again, where files were joined
+        ends = positions.setdefault(source, len(positions)), positions.setdefault(target, len(positions))
+        cells.add(row.line, *ends, values[0] if len(values) == 1 else f"[{values[0]};{values[1]}]")
+    if not positions:
+        raise InputError(f"No transition follows the header on line {header.line}. Give one a line.")
+    cells.names = list(positions)
+    return cells
+
+
+def _matrix(rows: list[Row], delimiter: str) -> Cells:
+    widest = max((row.filled for row in rows), default=0)
+    if widest < 2:
+        raise InputError("No table was found. Give a square matrix, or the columns from, to and probability.")
+    start = next(at for at, row in enumerate(rows) if row.filled >= max(widest - 1, 2) or _is_numbers(row))
+    header, *body = rows[start:]
+    notes = []
+    while body and body[-1].filled == 1 and not _is_numbers(body[-1]) and body[-1].cells[0] not in header.cells:
+        notes.append(_skipped(body.pop()))
+    header, body = _with_names(*_without_margins(header, body))
+    header, body = _without_totals(header, body, delimiter, notes)
+
+    cells = Cells(header.cells[1:], notes=notes)
+    positions = {name: position for position, name in enumerate(cells.names)}
+    if len(positions) < len(cells.names) or "" in positions:
+        odd = next(name for name in cells.names if not name or cells.names.count(name) > 1)
+        raise InputError(f"Line {header.line}: a column is named {odd!r}. Give each its own state's name.")
+    seen: dict[str, int] = {}
+    for line, (name, *values) in body:
+        if name not in positions:
+            raise InputError(
+                f"Line {line}: the row {name[:60]!r} has no column on line {header.line}. Spell both alike, or add "
+                "a column of zeros."
+            )
+        if seen.setdefault(name, line) != line:
+            raise InputError(f"Lines {seen[name]} and {line} are both the row {name!r}. Keep one.")
+        for target, text in enumerate(values):
+            if text not in _NOTHING and text != "0":
+                cells.add(line, positions[name], target, text)
+    cells.empty_rows = {positions[row.cells[0]] for row in body if row.filled > 1} - set(cells.sources)
+    return cells
+
+
+def _without_margins(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
+    """Drop the empty columns on either side, and check that the rows are of one length."""
+    if not body:
+        raise InputError(f"No row follows line {header.line}. Give one row for each state.")
+    rows = [header, *body]
+    left = min(next(at for at, cell in enumerate(row.cells) if cell) for row in rows)
+    right = max(at for at, cell in enumerate(header.cells) if cell) + 1
+    unnamed = all(len(row.cells) > len(header.cells) and row.cells[0] in header.cells for row in body) and not _is_numbers(header)
+    if unnamed or all(row.filled == right + 1 for row in body):  # R gives the column of row names no title
+        return _without_margins(Row(header.line, ["", *header.cells]), body)
+    if _is_numbers(header):
+        right = max(at + 1 for row in rows for at, cell in enumerate(row.cells) if cell)
+    for row in rows:
+        if (len(row.cells) < right and row.filled > 1) or any(row.cells[right:]):
+            raise _ragged(row, right)
+    header, *body = (Row(row.line, (row.cells + [""] * right)[left:right]) for row in rows)
+    return header, body
+
+
+def _with_names(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
+    """Add the names of the columns and of the rows, where the table leaves them out."""
+    width = len(header.cells)
+    heads_name_columns = {row.cells[0] for row in body} == set(header.cells[1:]) and len(body) == width - 1
+    if _is_numbers(header) and len(body) == width - 1 and (header.cells[0] or not heads_name_columns):
+        header, body = Row(header.line, [str(at) for at in range(width)]), [header, *body]
+    if header.cells[0] and len(body) == width and all(map(_is_numbers, body)):
+        named = [Row(row.line, [name, *row.cells]) for name, row in zip(header.cells, body, strict=True)]
+        return Row(header.line, ["", *header.cells]), named
+    return header, body
+
+
+def _without_totals(header: Row, body: list[Row], delimiter: str, notes: list[str]) -> tuple[Row, list[Row]]:
+    """Drop a last row and a last column that are named as totals, and that add up."""
+    last_row, last_column = body[-1].cells[0], header.cells[-1]
+    if not {last_row.casefold(), last_column.casefold()} & _TOTALS:
+        return header, body
+    spelling = Spelling(((row.line, cell) for row in body for cell in row.cells[1:]), delimiter)
+
+    def adds_up(*lines: Iterable[str]) -> bool:
+        numbers = ([float((spelling.plain(cell) or "0").partition("/")[0]) for cell in line] for line in lines)
+        return all(math.isclose(sum(parts), total, rel_tol=0.03) for *parts, total in numbers)
+
+    if last_row.casefold() in _TOTALS and adds_up(*zip(*(row.cells[1:] for row in body), strict=True)):
+        notes.append(f"The row {last_row!r} holds totals, and is left out.")
+        body = body[:-1]
+    if last_column.casefold() in _TOTALS and adds_up(*(row.cells[1:] for row in body)):
+        notes.append(f"The column {last_column!r} holds totals, and is left out.")
+        header, *body = (Row(row.line, row.cells[:-1]) for row in [header, *body])
+    return header, body
+
+
+def _is_numbers(row: Row) -> bool:
+    return all(cell in _NOTHING or cell.casefold() == "rest" or looks_like_number(cell) for cell in row.cells)
+
+
+def _ragged(row: Row, width: int) -> InputError:
+    return InputError(
+        f"Line {row.line} has {len(row.cells)} cells where the header has {width}. Give one for each column, and "
+        "put quotation marks around any that holds a comma."
+    )
+
+
+def _skipped(row: Row) -> str:
+    return f"Line {row.line} ({next(filter(None, row.cells))[:40]!r}) is no transition, and is left out."

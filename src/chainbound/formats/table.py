@@ -1,0 +1,71 @@
+"""Delimited text as spreadsheets and people write it, as rows of stripped cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from chainbound.errors import InputError
+from chainbound.formats.text import lines_of
+
+_DELIMITERS = "\t;|,"
+_QUOTED_OR_INTERVAL = re.compile(r'"[^"]*"|\[[^\[\]]*\]')
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+class Table(NamedTuple):
+    delimiter: str
+    rows: Iterator[Row]
+    """The rows that hold anything."""
+
+
+def read_table(text: str) -> Table:
+    delimiter = delimiter_of(list(islice(lines_of(text), 200)))
+    return Table(delimiter, rows_of(lines_of(text), delimiter))
+
+
+def delimiter_of(lines: Sequence[str]) -> str:
+    """The delimiter that cuts the most lines into one number of cells. A space if there is none."""
+    bare = [_QUOTED_OR_INTERVAL.sub("", line) for line in lines]
+
+    def lines_that_agree(delimiter: str) -> int:
+        return max(Counter(line.count(delimiter) for line in bare if delimiter in line).values(), default=0)
+
+    best = max(_DELIMITERS, key=lines_that_agree)
+    return best if 2 * lines_that_agree(best) >= lines_that_agree(" ") else " "
+
+
+def rows_of(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """The rows that hold anything, without comments and without a spreadsheet's `sep=` line."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for raw in reader:
+            cells = [cell.strip() for cell in raw]
+            if any(cells) and not cells[0].startswith(("# ", "sep=")):
+                yield Row(
+                    reader.line_num,
+                    _with_whole_intervals(cells, delimiter) if "[" in "".join(cells) else cells,
+                )
+    except csv.Error as error:
+        raise InputError(f"Line {reader.line_num}: {error}. Check for a quotation mark that is not closed.") from None
+
+
+def _with_whole_intervals(cells: list[str], delimiter: str) -> list[str]:
+    """Join the halves of each interval that was typed without quotation marks."""
+    joined: list[str] = []
+    for cell in cells:
+        if joined and joined[-1].startswith("[") and "]" not in joined[-1] and cell.endswith("]"):
+            joined[-1] += f"{delimiter} {cell}"
+        else:
+            joined.append(cell)
+    return joined
