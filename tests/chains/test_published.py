@@ -1,0 +1,64 @@
+"""Other projects' models, and real data, against the values that are published for them."""
+
+import csv
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy.io import mmread
+
+import chainbound as cb
+import oracle
+
+
+def test_every_published_probability_and_time(shared):
+    with open(shared / "corpus/expected.csv") as file:
+        rows = [row for row in csv.DictReader(file) if ".drn" in row["file"] and row["question"] != "cost"]
+    assert rows
+    for row in rows:
+        chain = cb.read_chain(shared / "corpus" / row["file"])
+        if row["question"] == "time":
+            bounds = cb.hitting_time(chain, row["target"])
+        else:
+            bounds = cb.hitting_probability(chain, row["target"], within=int(row["within"]) if row["within"] else None)
+        expected = pytest.approx(float(Fraction(row["expected"])), rel=1e-5 if "." in row["expected"] else 1e-9, abs=0)
+        for side in ("lower", "upper") if row["side"] == "both" else (row["side"],):
+            assert getattr(bounds, side)[chain.labels["init"]].max() == expected, row
+
+
+def test_every_drn_file_is_read(shared):
+    for path in (shared / "corpus").rglob("*.drn*"):
+        assert "init" in cb.read_chain(path).labels
+
+
+def test_the_ratings_example(examples):
+    chain = cb.read_chain(examples / "ratings_2000.csv")
+    time, default = cb.hitting_time(chain, "D"), cb.hitting_probability(chain, "D", within=5)
+    assert time.estimate[3] == pytest.approx(78.516, abs=1e-3)
+    assert time["BBB"] == pytest.approx((23, 1683), abs=0.5)
+    assert default.estimate[3] == pytest.approx(0.0236779, abs=1e-7)
+    assert default["BBB"] == pytest.approx((0.0032, 0.0908), abs=5e-5)
+
+
+def test_real_tables(shared):
+    hiv = cb.read_chain(shared / "data/hiv_counts.csv", unseen="impossible")
+    assert cb.hitting_time(hiv, "D")["A"] == pytest.approx((7.93, 10.44), abs=0.005)
+    rounded = cb.read_chain(shared / "data/ratings_jlt_1997.csv")
+    assert cb.hitting_time(rounded, "7").estimate[3] == pytest.approx(53.23, abs=0.01)
+
+
+@pytest.mark.parametrize("unseen", ["possible", "impossible"])
+def test_molecular_counts_have_bounds_that_hold_in_fractions(shared, unseen):
+    chain = cb.Chain.from_counts(mmread(shared / "data/molecular_counts.mtx", spmatrix=False), unseen=unseen)
+    bounds = cb.hitting_time(chain, 62)
+    assert bounds.estimate[66] == pytest.approx(138.836, abs=1e-3)
+    assert (bounds.lower <= bounds.estimate).all()
+    assert (bounds.estimate <= bounds.upper).all()
+
+    # A vector that one exact step does not lower is below the least time.
+    times = [Fraction(time) * (1 - Fraction(1, 10**9)) for time in bounds.lower]
+    for state, (lower, upper) in enumerate(zip(chain.lower.toarray(), chain.upper.toarray(), strict=True)):
+        row = dict(enumerate(map(Fraction, lower)))
+        for successor in np.argsort(bounds.lower).tolist():
+            row[successor] = min(Fraction(upper[successor]), row[successor] + 1 - sum(row.values()))
+        assert state == 62 or 0 <= 1 + oracle.mean(row, times) - times[state] < 1e-7

@@ -1,0 +1,83 @@
+import gzip
+import lzma
+
+import pytest
+
+import chainbound as cb
+
+DRN = """// comment
+@type: DTMC
+@value_type: double-interval
+@parameters
+
+@reward_models
+steps
+@nr_states
+3
+@nr_choices
+3
+@model
+state 0 [1] init
+\taction 0
+\t\t0 : [0.2, 0.5]
+\t\t1 : [0.1, 0.4]
+\t\t2 : [0.2, 0.6]
+state 1 [0] goal "the end"
+\taction 0
+\t\t1 : [1, 1]
+state 2 [0] "the end"
+\taction 0
+\t\t2 : 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (DRN, "m.drn"),
+        (DRN.replace("\n", "\r\n").replace("\t", "").rstrip(), "M.DRN"),
+        (DRN.replace("DTMC", "IMDP").replace("action 0", "action go [2]"), "m.drn"),
+        (DRN.replace("[1] init", "init [0, [1, 1]]").replace("0.5", "1/2"), "m.drn"),
+        (gzip.compress(DRN.encode(), mtime=0), "m.drn.gz"),
+        (lzma.compress(DRN.encode()), "m.drn.xz"),
+    ],
+)
+def test_dialects(write, content, name):
+    chain = cb.read_chain(write(content, name))
+    assert {label: on.tolist() for label, on in chain.labels.items()} == {"init": [0], "goal": [1], "the end": [1, 2]}
+    assert cb.hitting_probability(chain, "goal")[0] == pytest.approx((1 / 7, 2 / 3))
+
+
+def test_ten_digits_are_rounding(write):
+    thirds = DRN.replace("[0.2, 0.5]", "@").replace("[0.1, 0.4]", "@").replace("[0.2, 0.6]", "@")
+    chain = cb.read_chain(write(thirds.replace(": @", ": 0.3333333333"), "m.drn"))
+    lower, upper = cb.hitting_time(chain, "the end")[0]
+    assert 1.5 - 1e-9 < lower <= 1.5 <= upper < 1.5 + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("DTMC", "CTMC", "@type is 'CTMC'"),
+        ("@parameters\n", "@parameters\np q", "parameters 'p q'"),
+        ("@nr_states\n3", "@nr_states\n999999999999", "limit"),
+        ("@nr_states\n3", "@nr_states\n4", "ends after 3 of its 4"),
+        ("@model", "", "'@model' is missing"),
+        ("2 : 1", "3 : 1", "Line 23: there is no state 3"),
+        ("2 : 1", "2 : one", "Line 23: 'one'"),
+        ("2 : 1", "2 : nan", "Line 23: the probability is nan"),
+        ("2 : 1", "2 : 1/0", "Line 23: '1/0'"),
+        ("2 : 1", "2 = 1", "Line 23: '2 = 1'"),
+        ("2 : 1", "2 : 0.99", "row 2 sum to 0.99"),
+        ("2 : 1", "2 : 1\naction 1\n0 : 1", "Line 24: state 2 has a second action"),
+        ("state 2", "state 1", "Line 21: state 1 is out of place"),
+    ],
+)
+def test_bad_files_are_named(write, old, new, message):
+    with pytest.raises(cb.InputError, match=message):
+        cb.read_chain(write(DRN.replace(old, new), "m.drn"))
+
+
+def test_a_cut_archive_is_named(write):
+    with pytest.raises(cb.InputError, match="cannot be read"):
+        cb.read_chain(write(gzip.compress(DRN.encode())[:-20], "m.drn.gz"))

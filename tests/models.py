@@ -1,0 +1,38 @@
+"""Small chains for tests."""
+
+import re
+from math import prod
+
+import numpy as np
+
+import chainbound as cb
+from oracle import interval_vertices
+
+
+def chain_of(*rows):
+    """A chain from rows such as "a: a[.2,.5] G[.1,.4] X .2". G and X absorb."""
+    names = [row.partition(":")[0] for row in rows] + ["G", "X"]
+    lower, upper = np.zeros((2, len(names), len(names)))
+    lower[-2:, -2:] = upper[-2:, -2:] = np.eye(2)
+    for source, row in enumerate(rows):
+        for name, low, high in re.findall(r"(\w+)[\[ ]([\d.e-]+)(?:,([\d.e-]+)\])?", row.partition(":")[2]):
+            lower[source, names.index(name)], upper[source, names.index(name)] = float(low), float(high or low)
+    return cb.Chain.from_intervals(lower, upper, names)
+
+
+def random_intervals(rng, stiff=False, most_matrices=40):
+    """Bounds rich in zeros and ties, and each row's vertices. Every sum of them is exact in doubles."""
+    while True:
+        size = rng.integers(2, 7)
+        lower, upper = np.zeros((2, size, size))
+        for state in range(size):
+            successors = rng.choice(size, rng.integers(1, min(size, 4) + 1), replace=False)
+            units = 2.0 ** -rng.choice([3, 20, 40], len(successors)) if stiff else np.full(len(successors), 1 / 8)
+            centre = rng.multinomial(8, np.ones(len(successors)) / len(successors)) * units
+            centre[0] += 1 - centre.sum()
+            below, above = rng.choice([0, 0, 0, 1, 2, 8], (2, len(successors))) * units
+            lower[state, successors] = np.maximum(centre - below, 0)
+            upper[state, successors] = np.minimum(centre + above, 1)
+        row_sets = [interval_vertices(low, high) for low, high in zip(lower, upper, strict=True)]
+        if prod(map(len, row_sets)) <= most_matrices:
+            return lower, upper, row_sets

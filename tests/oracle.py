@@ -1,0 +1,84 @@
+"""Exact answers in fractions, by trying every extreme matrix. Shares no code with the solver.
+
+A row is a dict from successor to probability, and a row set is the list of its vertices.
+"""
+
+from fractions import Fraction
+from itertools import permutations, product
+from math import inf
+
+
+def interval_vertices(lower, upper):
+    """The vertices of {lower <= p <= upper, sum(p) = 1}."""
+    lower, upper = [Fraction(x) for x in lower], [Fraction(x) for x in upper]
+    found = set()
+    for order in permutations(y for y in range(len(lower)) if lower[y] < upper[y]):
+        row, rest = list(lower), 1 - sum(lower)
+        for y in order:
+            row[y] += min(rest, upper[y] - lower[y])
+            rest -= row[y] - lower[y]
+        found.add(tuple(row))
+    return [{y: p for y, p in enumerate(row) if p} for row in sorted(found)]
+
+
+def reaching(matrix, goal, through):
+    found = set(goal)
+    while more := {x for x in through if x not in found and found & matrix[x].keys()}:
+        found |= more
+    return found
+
+
+def solve(matrix, unknown, constant):
+    """v = constant + matrix v on the states `unknown`, with v = 0 elsewhere."""
+    rows = [[Fraction(x == y) - matrix[x].get(y, 0) for y in unknown] + [Fraction(constant[x])] for x in unknown]
+    for i, pivot in enumerate(rows):
+        pivot[:] = [value / pivot[i] for value in pivot]
+        for row in rows:
+            if row is not pivot and row[i]:
+                row[:] = [value - row[i] * above for value, above in zip(row, pivot, strict=True)]
+    return {x: row[-1] for x, row in zip(unknown, rows, strict=True)}
+
+
+def probabilities(matrix, target, avoid=()):
+    states = range(len(matrix))
+    unknown = sorted(reaching(matrix, target, set(states) - set(avoid)) - set(target))
+    solved = solve(matrix, unknown, {x: sum(matrix[x].get(y, 0) for y in target) for x in unknown})
+    return [1 if x in target else solved.get(x, 0) for x in states]
+
+
+def times(matrix, target):
+    others = set(range(len(matrix))) - set(target)
+    may_miss = reaching(matrix, others - reaching(matrix, target, others), others)
+    solved = solve(matrix, sorted(others - may_miss), [1] * len(matrix))
+    return [0 if x in target else solved.get(x, inf) for x in range(len(matrix))]
+
+
+def extremes(row_sets, values_of):
+    """The least and the greatest value from each state."""
+    by_state = list(zip(*(values_of(matrix) for matrix in product(*row_sets)), strict=True))
+    return [min(values) for values in by_state], [max(values) for values in by_state]
+
+
+def extremes_within(row_sets, target, steps, avoid=()):
+    ends = []
+    for best in (min, max):
+        values = [Fraction(x in target) for x in range(len(row_sets))]
+        for _ in range(steps):
+            values = [
+                values[x] if x in target or x in avoid else best(mean(row, values) for row in rows)
+                for x, rows in enumerate(row_sets)
+            ]
+        ends.append(values)
+    return ends
+
+
+def mean(row, values):
+    return sum(p * values[y] for y, p in row.items())
+
+
+def assert_encloses(bounds, least, greatest, exact=(0, inf), tolerance=1e-9):
+    """The bounds contain the exact ones, are tight, and equal them where those are in `exact`."""
+    slack = Fraction(tolerance)
+    for lower, upper, low, high in zip(bounds.lower.tolist(), bounds.upper.tolist(), least, greatest, strict=True):
+        assert lower == low if low in exact else low * (1 - slack) <= lower <= low, (lower, float(low))
+        assert upper == high if high in exact else high <= upper <= high * (1 + slack), (upper, float(high))
