@@ -1,5 +1,8 @@
 """The `chainbound` command. One module a subcommand; each calls only the public API."""
 
+import io
+import sys
+
 import typer
 
 from chainbound.cli.hit import hit
@@ -26,4 +29,6 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="chainbound")

@@ -1,5 +1,6 @@
 """Option values that several commands parse alike."""
 
+import unicodedata
 from collections.abc import Callable, Container, Iterable
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ Number = TypeVar("Number")
 def names_in(options: Iterable[str], known: Container[object] = ()) -> list[str]:
     """The names in repeated, comma-separated options. A `known` name may itself hold a comma."""
     parts = ([option] if "," in option and option in known else option.split(",") for option in options)
-    return [name.strip() for part in parts for name in part]
+    return [unicodedata.normalize("NFC", name.strip()) for part in parts for name in part]
 
 
 def numbers_in(text: str, option: str, parse: Callable[[str], Number], example: str) -> list[Number]:

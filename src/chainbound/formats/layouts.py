@@ -2,11 +2,12 @@
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from chainbound.errors import InputError
+from chainbound.errors import InputError, listing
 from chainbound.formats.numbers import Spelling, looks_like_number
 from chainbound.formats.table import Row, Table
 
@@ -87,6 +88,9 @@ def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
     if not positions:
         raise InputError(f"No transition follows the header on line {header.line}. Give one a line.")
     cells.names = list(positions)
+    spellings = Counter(name.casefold() for name in positions)
+    if alike := [name for name in positions if spellings[name.casefold()] > 1]:
+        cells.notes.append(f"Names that differ only in case are different states: {listing(alike)}.")
     return cells
 
 
@@ -102,7 +106,13 @@ def _matrix(rows: list[Row], delimiter: str) -> Cells:
     header, body = _with_names(*_without_margins(header, body))
     header, body = _without_totals(header, body, delimiter, notes)
 
-    cells = Cells(header.cells[1:], notes=notes)
+    as_in_rows = {row.cells[0].casefold(): row.cells[0] for row in body}
+    titles = header.cells[1:]
+    if len({title.casefold() for title in titles}) == len(titles):  # case tells no two columns apart
+        titles = [as_in_rows.get(title.casefold(), title) for title in titles]
+    if empty := sum(row.cells[1:].count("") for row in body if row.filled > 1):
+        notes.append(f"Empty cells ({empty}) are read as 0.")
+    cells = Cells(titles, notes=notes)
     positions = {name: position for position, name in enumerate(cells.names)}
     if len(positions) < len(cells.names) or "" in positions:
         odd = next(name for name in cells.names if not name or cells.names.count(name) > 1)
@@ -130,7 +140,9 @@ def _without_margins(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
     rows = [header, *body]
     left = min(next(at for at, cell in enumerate(row.cells) if cell) for row in rows)
     right = max(at for at, cell in enumerate(header.cells) if cell) + 1
-    unnamed = all(len(row.cells) > len(header.cells) and row.cells[0] in header.cells for row in body) and not _is_numbers(header)
+    unnamed = all(
+        len(row.cells) > len(header.cells) and row.cells[0] in header.cells for row in body
+    ) and not _is_numbers(header)
     if unnamed or all(row.filled == right + 1 for row in body):  # R gives the column of row names no title
         return _without_margins(Row(header.line, ["", *header.cells]), body)
     if _is_numbers(header):
@@ -144,7 +156,13 @@ def _without_margins(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
 
 def _with_names(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
     """Add the names of the columns and of the rows, where the table leaves them out."""
-    width = len(header.cells)
+    width, titles = len(header.cells), set(header.cells)
+    naming = [at for at in range(width) if all(row.cells[at] in titles for row in body)]
+    if (
+        naming and not _is_numbers(body[0]) and _is_number(body[0].cells[0])
+    ):  # the names stand in another column than the first
+        order = sorted(range(width), key=lambda at: at != naming[0])
+        header, *body = (Row(row.line, [row.cells[at] for at in order]) for row in [header, *body])
     heads_name_columns = {row.cells[0] for row in body} == set(header.cells[1:]) and len(body) == width - 1
     if _is_numbers(header) and len(body) == width - 1 and (header.cells[0] or not heads_name_columns):
         header, body = Row(header.line, [str(at) for at in range(width)]), [header, *body]
@@ -175,7 +193,11 @@ def _without_totals(header: Row, body: list[Row], delimiter: str, notes: list[st
 
 
 def _is_numbers(row: Row) -> bool:
-    return all(cell in _NOTHING or cell.casefold() == "rest" or looks_like_number(cell) for cell in row.cells)
+    return all(map(_is_number, row.cells))
+
+
+def _is_number(cell: str) -> bool:
+    return cell in _NOTHING or cell.casefold() == "rest" or looks_like_number(cell)
 
 
 def _ragged(row: Row, width: int) -> InputError:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -50,7 +51,7 @@ def rows_of(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for raw in reader:
-            cells = [cell.strip() for cell in raw]
+            cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
             if any(cells) and not cells[0].startswith(("# ", "sep=")):
                 yield Row(
                     reader.line_num,

@@ -1,0 +1,93 @@
+"""Interval chains beside Storm's defaults: both sides of each query, loading excluded.
+
+Usage: python benchmarks/chains.py [FILE.drn:LABEL ...]
+Each file adds a row for the probability of hitting that label.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+import stormpy
+
+import chainbound as cb
+from families import FAMILIES
+from timing import fastest, print_header, print_row
+
+
+def ask(chain, question, within):
+    if question == "time":
+        return cb.hitting_time(chain, "goal")
+    return cb.hitting_probability(chain, "goal", within=within)
+
+
+def storm_model(chain):
+    lower, upper, goal = chain.lower, chain.upper, chain.mask("goal")
+    entries = [
+        f"{y} : [{a!r}, {b!r}]\n"
+        for y, a, b in zip(*(x.tolist() for x in (upper.indices, lower.data, upper.data)), strict=True)
+    ]
+    with tempfile.NamedTemporaryFile("w", suffix=".drn") as file:
+        file.write(
+            f"@type: DTMC\n@value_type: double-interval\n@parameters\n\n@reward_models\n\n@nr_states\n{len(goal)}\n"
+        )
+        file.write(f"@nr_choices\n{len(goal)}\n@model\n")
+        for x in range(len(goal)):
+            file.write(f"state {x}{' init' * (x == 0)}{' goal' * bool(goal[x])}\naction 0\n")
+            file.writelines(entries[upper.indptr[x] : upper.indptr[x + 1]])
+        file.flush()
+        return stormpy.build_model_from_drn[stormpy.Interval](file.name)
+
+
+def compare(name, chain, question="probability", within=None):
+    """Print one row, and return how many times faster chainbound is."""
+    model, modes = storm_model(chain), stormpy.UncertaintyResolutionMode
+    limit = f"<={within}" if within else ""
+    [query] = stormpy.parse_properties(f'{"T" if question == "time" else "P"}=? [F{limit} "goal"]')
+    theirs, results = fastest(
+        lambda: [
+            stormpy.model_checking(model, query, uncertainty_resolution_mode=mode)
+            for mode in (modes.MINIMIZE, modes.MAXIMIZE)
+        ]
+    )
+    ask(chain, question, within)  # loads the compiled code
+    ours, bounds = fastest(lambda: ask(chain, question, within))
+    certified, found = (
+        np.r_[bounds.lower, bounds.upper],
+        np.array([result.get_value(x) for result in results for x in range(len(chain.states))]),
+    )
+    error = np.abs(found[certified > 0] / certified[certified > 0] - 1).max()
+    print_row(
+        name,
+        f"{len(chain.states):,}",
+        f"{theirs:.3g}",
+        f"{error:.0e}",
+        f"{ours:.3g}",
+        f"{bounds.error:.0e}",
+        f"{theirs / ours:.1f}x",
+    )
+    return theirs / ours
+
+
+def main():
+    stormpy.developer.set_log_level(stormpy.developer.LogLevel.ERR)
+    print_header("Model", "States", "Storm (s)", "Storm's error", "chainbound (s)", "Certified error", "Speed-up")
+    ratios = []
+    for name, family in FAMILIES.items():
+        case = family(np.random.default_rng(0))
+        chain = cb.Chain.from_matrix(case.matrix, uncertainty=cb.Relative(0.1), labels={"goal": case.goal})
+        ratios.append(compare(name, chain, case.question, case.within))
+    from_files = []
+    for path, _, label in (argument.rpartition(":") for argument in sys.argv[1:]):
+        read = cb.read_chain(path)
+        chain = cb.Chain.from_intervals(read.lower, read.upper, labels={"goal": read.mask(label)})
+        from_files.append(compare(Path(path).stem, chain))
+    if from_files:
+        ratios.append(geometric_mean(from_files))  # the files count as one family
+    print(f"\nGeometric mean over {len(ratios)} families: {geometric_mean(ratios):.1f}x. Least: {min(ratios):.1f}x.")
+
+
+if __name__ == "__main__":
+    main()

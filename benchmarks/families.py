@@ -1,0 +1,84 @@
+"""Generated chains, as a nominal matrix and a question. Benchmarks widen each by Relative(0.1)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+
+class Case(NamedTuple):
+    matrix: sparse.csr_array
+    goal: np.ndarray
+    question: str = "time"
+    within: int | None = None
+
+
+def stochastic(size, sources, targets, weights, absorbing):
+    """Rows in proportion to the weights, except that the `absorbing` states stay."""
+    moves = ~np.isin(sources, absorbing)
+    entries = np.r_[sources[moves], absorbing].astype(np.int32), np.r_[targets[moves], absorbing].astype(np.int32)
+    matrix = sparse.csr_array((np.r_[weights[moves], np.ones(len(absorbing))], entries), shape=(size, size))
+    matrix.data /= np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
+    return matrix
+
+
+def random_sparse(rng, size=20_000, within=None):
+    """Ten random successors a state, and one target state in 200."""
+    sources, goal = np.repeat(np.arange(size, dtype=np.int32), 10), np.arange(0, size, 200)
+    targets, weights = rng.integers(size, size=len(sources), dtype=np.int32), rng.uniform(0.2, 1, len(sources))
+    return Case(stochastic(size, sources, targets, weights, goal), goal, "probability" if within else "time", within)
+
+
+def lattice(rng, shape, moves, goal):
+    """A walk on a box. Each of `moves` has a weight, varied by up to 10%; a move out of the box stays put."""
+    size = int(np.prod(shape))
+    here = np.array(np.unravel_index(np.arange(size), shape))
+    targets = []
+    for move in moves:
+        there = here + np.array(move)[:, None]
+        inside = ((there >= 0) & (there < np.array(shape)[:, None])).all(axis=0)
+        targets.append(np.ravel_multi_index(np.where(inside, there, here), shape))
+    weights = np.repeat(list(moves.values()), size) * rng.uniform(0.9, 1.1, size * len(moves))
+    goal = np.flatnonzero(goal(*here))
+    return Case(stochastic(size, np.tile(np.arange(size), len(moves)), np.concatenate(targets), weights, goal), goal)
+
+
+def grid(rng, side=60):
+    """A walk on a square, until it meets the border."""
+    moves = {(1, 0): 1, (-1, 0): 1, (0, 1): 1, (0, -1): 1}
+    return lattice(rng, (side, side), moves, lambda x, y: (x % (side - 1) == 0) | (y % (side - 1) == 0))
+
+
+def queues(rng, capacity=20):
+    """Three queues in tandem, until the first overflows."""
+    moves = {(1, 0, 0): 1, (-1, 1, 0): 1, (0, -1, 1): 1.1, (0, 0, -1): 1.1}
+    return lattice(rng, (capacity + 1,) * 3, moves, lambda first, *_: first == capacity)
+
+
+def birth_death(rng, size=10_000):
+    """A population that shrinks on average, until it dies out."""
+    return lattice(rng, (size,), {(1,): 1, (-1,): 1.5}, lambda count: count == 0)
+
+
+def dense(rng, size=300):
+    sources, targets = np.divmod(np.arange(size * size), size)
+    goal = np.array([0])
+    return Case(stochastic(size, sources, targets, rng.uniform(0.2, 1, size * size), goal), goal)
+
+
+def acyclic(rng, size=100_000):
+    """Ten successors among the next 1,000 states. The last 1,000 absorb, and half of those are the target."""
+    sources, ends = np.repeat(np.arange(size), 10), np.arange(size - 1000, size)
+    targets = sources + rng.integers(1, 1001, len(sources))
+    return Case(stochastic(size, sources, targets, rng.uniform(0.2, 1, len(sources)), ends), ends[::2], "probability")
+
+
+FAMILIES = {
+    "random sparse": random_sparse,
+    "2-D grid": grid,
+    "queueing network": queues,
+    "birth-death": birth_death,
+    "dense": dense,
+    "acyclic": acyclic,
+    "100-step limit": lambda rng: random_sparse(rng, within=100),
+}
