@@ -13,6 +13,39 @@ if TYPE_CHECKING:
     from chainbound.errors import InputError as InputError
     from chainbound.errors import ToleranceWarning as ToleranceWarning
     from chainbound.formats.chains import read_chain as read_chain
+    from chainbound.hidden.cost import ErrorDistribution as ErrorDistribution
+    from chainbound.hidden.cost import RiskCost as RiskCost
+    from chainbound.hidden.cost import error_distribution as error_distribution
+    from chainbound.hidden.cost import risk_cost as risk_cost
+    from chainbound.hidden.emissions import Categorical as Categorical
+    from chainbound.hidden.emissions import Emission as Emission
+    from chainbound.hidden.emissions import LogLikelihoods as LogLikelihoods
+    from chainbound.hidden.emissions import Poisson as Poisson
+    from chainbound.hidden.estimation import FilterRun as FilterRun
+    from chainbound.hidden.estimation import estimate_states as estimate_states
+    from chainbound.hidden.estimation import filter_states as filter_states
+    from chainbound.hidden.estimation import log_likelihood as log_likelihood
+    from chainbound.hidden.estimation import smooth as smooth
+    from chainbound.hidden.gaussian import Gaussian as Gaussian
+    from chainbound.hidden.losses import cluster_loss as cluster_loss
+    from chainbound.hidden.model import HMM as HMM
+    from chainbound.hidden.orbits import Orbit as Orbit
+    from chainbound.hidden.orbits import SweepPoint as SweepPoint
+    from chainbound.hidden.orbits import find_orbit as find_orbit
+    from chainbound.hidden.orbits import rs_operator as rs_operator
+    from chainbound.hidden.orbits import rs_trajectory as rs_trajectory
+    from chainbound.hidden.orbits import sweep_orbits as sweep_orbits
+    from chainbound.hidden.scoring import Score as Score
+    from chainbound.hidden.scoring import score_risks as score_risks
+    from chainbound.hidden.sensors import Crossover as Crossover
+    from chainbound.hidden.sensors import SensorComparison as SensorComparison
+    from chainbound.hidden.sensors import compare_sensors as compare_sensors
+    from chainbound.hidden.sensors import resolved_clusters as resolved_clusters
+    from chainbound.hidden.simulation import Simulation as Simulation
+    from chainbound.hidden.simulation import simulate as simulate
+    from chainbound.hidden.stream import Filter as Filter
+    from chainbound.hidden.stream import FilterState as FilterState
+    from chainbound.hidden.viterbi import viterbi as viterbi
     from chainbound.questions.bounds import Bounds as Bounds
     from chainbound.questions.probability import hitting_probability as hitting_probability
     from chainbound.questions.time import hitting_time as hitting_time
@@ -22,6 +55,18 @@ _EXPORTS = {
     "chain.uncertainty": ["Absolute", "Relative"],
     "errors": ["InputError", "ToleranceWarning"],
     "formats.chains": ["read_chain"],
+    "hidden.cost": ["ErrorDistribution", "RiskCost", "error_distribution", "risk_cost"],
+    "hidden.emissions": ["Categorical", "Emission", "LogLikelihoods", "Poisson"],
+    "hidden.estimation": ["FilterRun", "estimate_states", "filter_states", "log_likelihood", "smooth"],
+    "hidden.gaussian": ["Gaussian"],
+    "hidden.losses": ["cluster_loss"],
+    "hidden.model": ["HMM"],
+    "hidden.orbits": ["Orbit", "SweepPoint", "find_orbit", "rs_operator", "rs_trajectory", "sweep_orbits"],
+    "hidden.scoring": ["Score", "score_risks"],
+    "hidden.sensors": ["Crossover", "SensorComparison", "compare_sensors", "resolved_clusters"],
+    "hidden.simulation": ["Simulation", "simulate"],
+    "hidden.stream": ["Filter", "FilterState"],
+    "hidden.viterbi": ["viterbi"],
     "questions.bounds": ["Bounds"],
     "questions.probability": ["hitting_probability"],
     "questions.time": ["hitting_time"],

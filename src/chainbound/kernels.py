@@ -7,7 +7,7 @@ keeps Ctrl-C safe.
 import hashlib
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -43,6 +43,21 @@ def _compiled(function: Function, fastmath: bool | set[str]) -> Function:
 def device(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
     return cast(Function, register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function))
+
+
+def finite_kernel(function: Function) -> Function:
+    """A kernel that never meets NaN, which lets its comparisons be vectorised."""
+    return _compiled(function, fastmath={"nnan", "nsz"})
+
+
+def pasted(function: Function) -> Function:
+    """A function that is copied into its callers before they are optimised, so that it sees their constants."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def bound(compiled: Any, *arguments: Any) -> Callable[[], Any]:
+    """A kernel tied to arguments, so that many small calls need not look up its types each time."""
+    return partial(compiled.compile(tuple(map(numba.typeof, arguments))), *arguments)
 
 
 def interpreted(function: Function) -> Function:

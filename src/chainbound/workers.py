@@ -1,6 +1,7 @@
 """Running independent jobs on threads, with progress reports and a way to stop them."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -15,6 +16,11 @@ _log = logging.getLogger("chainbound")
 _worker = threading.local()
 
 
+def thread_count() -> int:
+    """The number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def run_each(job: Callable[[Item], Result], items: Sequence[Item], *, size: int) -> list[Result]:
     """Run `job` on each item, on a thread each if jobs of this `size` gain from it.
 
@@ -23,7 +29,9 @@ def run_each(job: Callable[[Item], Result], items: Sequence[Item], *, size: int)
     if size < _WORTH_A_THREAD or len(items) < 2:
         return [job(item) for item in items]
     stop = threading.Event()
-    with ThreadPoolExecutor(len(items), initializer=setattr, initargs=(_worker, "stop", stop)) as pool:
+    with ThreadPoolExecutor(
+        min(len(items), thread_count()), initializer=setattr, initargs=(_worker, "stop", stop)
+    ) as pool:
         try:
             return list(pool.map(job, items))
         finally:

@@ -6,8 +6,8 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.chain.intervals import checked_rows
-from chainbound.chain.matrices import Entries
 from chainbound.errors import InputError
+from chainbound.matrices import Entries
 from chainbound.rows.intervals import Rows
 
 MAX_CELLS = 25_000_000

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from chainbound.arrays import Floats
-from chainbound.chain.matrices import Entries
 from chainbound.errors import InputError
 from chainbound.exact import ULP, new_spill
+from chainbound.matrices import Entries
 from chainbound.rows.intervals import Rows, interval_rows, tidy
 
 

@@ -12,11 +12,11 @@ from scipy import sparse
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.chain.counts import learned_rows
 from chainbound.chain.intervals import checked_rows
-from chainbound.chain.matrices import Entries, Matrix, entries_of, frame_names
-from chainbound.chain.states import Selection, StateSpace
 from chainbound.chain.uncertainty import Uncertainty
 from chainbound.errors import InputError
+from chainbound.matrices import Entries, Matrix, entries_of, frame_names
 from chainbound.rows.intervals import Rows
+from chainbound.states import Selection, StateSpace
 
 Names = Iterable[Hashable] | None
 Labels = Mapping[str, Selection] | None

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Literal
 
 from chainbound.chain.model import Chain
-from chainbound.chain.states import Selection
 from chainbound.errors import InputError
 from chainbound.formats.chain_table import read_chain_table
 from chainbound.formats.drn import read_drn
 from chainbound.formats.text import FilePath, extension, naming, read_text
+from chainbound.states import Selection
 
 _KINDS = ("counts", "probabilities", "percent")
 

@@ -2,22 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 
 import numpy as np
 
 from chainbound.arrays import Mask
 from chainbound.chain.model import Chain
-from chainbound.chain.states import Selection
-from chainbound.errors import InputError
+from chainbound.checks import whole_number
 from chainbound.questions.bounds import Bounds, answer
 from chainbound.rows.intervals import Rows
 from chainbound.solve.certify import enclose
 from chainbound.solve.problem import Enclosure, Problem
 from chainbound.solve.steps import enclose_within
 from chainbound.solve.structure import Reachability
-
-_MAX_STEPS = 10**18
+from chainbound.states import Selection
 
 
 def hitting_probability(
@@ -37,9 +34,7 @@ def hitting_probability(
     through = ~goal if avoid is None else ~goal & ~chain.mask(avoid)
     if within is None:
         return answer(chain, partial(_ever, goal, through), tolerance)
-    if isinstance(within, bool) or not (isinstance(within, Real) and 0 <= within <= _MAX_STEPS and within % 1 == 0):
-        raise InputError(f"The step limit is {within!r}. Give a whole number from 0 to 1e18, or none.")
-    return answer(chain, partial(_within, goal, through, int(within)), tolerance)
+    return answer(chain, partial(_within, goal, through, whole_number(within, "The step limit")), tolerance)
 
 
 def _ever(target: Mask, through: Mask, rows: Rows, tolerance: float) -> Callable[[int], Enclosure]:

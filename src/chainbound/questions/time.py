@@ -7,13 +7,13 @@ import numpy as np
 
 from chainbound.arrays import Mask
 from chainbound.chain.model import Chain
-from chainbound.chain.states import Selection
 from chainbound.questions.bounds import Bounds, answer
 from chainbound.rows.intervals import Rows
 from chainbound.solve.certify import enclose
 from chainbound.solve.graph import distances
 from chainbound.solve.problem import LEAST, Enclosure, Problem
 from chainbound.solve.structure import Reachability
+from chainbound.states import Selection
 
 
 def hitting_time(chain: Chain, target: Selection, *, tolerance: float = 1e-9) -> Bounds:

@@ -46,7 +46,7 @@ class StateSpace:
         if single or (isinstance(selection, tuple) and self._find(selection) is not None):
             items: Any = [selection]
         elif hasattr(selection, "reindex") and np.asarray(selection).dtype == bool:  # a pandas mask
-            items = self._in_state_order(selection)
+            items = np.asarray(self.in_order(selection))
         else:
             items = selection if isinstance(selection, np.ndarray) else list(selection)  # type: ignore[arg-type]
         if len(items) and not single and all(isinstance(item, bool | np.bool_) for item in items[:100]):
@@ -61,10 +61,10 @@ class StateSpace:
                 mask[self._resolve(item)] = True
         return mask
 
-    def _in_state_order(self, series: Any) -> Any:
-        """Align a Series by name, unless its index is not the states' names."""
-        by_name = set(series.index) == set(self.names)
-        return np.asarray(series.reindex(self.names) if by_name else series)
+    def in_order(self, values: Any) -> Any:
+        """Align a Series or a DataFrame whose index is the states' names. Anything else stays as it is."""
+        by_name = hasattr(values, "reindex") and set(values.index) == set(self.names)
+        return values.reindex(self.names) if by_name else values
 
     def _are_positions(self, items: Any) -> bool:
         if not (isinstance(items, np.ndarray) and items.dtype.kind in "iu"):

@@ -1,0 +1,65 @@
+"""Checks on the numbers and arrays that users pass."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from chainbound.arrays import Floats, Mask
+from chainbound.errors import InputError
+
+_SUM_TOLERANCE = 1e-8
+
+
+def whole_number(value: object, what: str, least: int = 0, most: float = 1e18) -> int:
+    if isinstance(value, bool) or not (isinstance(value, Real) and least <= float(value) <= most and value % 1 == 0):
+        raise InputError(f"{what} is {value!r}. Give a whole number from {least} to {most:.3g}.")
+    return int(value)  # type: ignore[call-overload]
+
+
+def real_array(values: Any, what: str, *dimensions: int) -> Floats:
+    """A read-only copy in doubles, with finite entries and one of the given numbers of dimensions."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        array = np.array(values.toarray() if hasattr(values, "toarray") else values, dtype=float, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must be real numbers, in rows of one length: {error}") from None
+    if array.ndim not in dimensions or not array.size:
+        expected = " or ".join(map(str, dimensions))
+        raise InputError(f"{what}: the shape is {array.shape}. Give a non-empty array with {expected} dimensions.")
+    refuse(array, ~np.isfinite(array), what, "Give a finite number.")
+    array.flags.writeable = False
+    return array
+
+
+def refuse(array: Any, wrong: Mask, what: str, remedy: str) -> None:
+    """Raise for the first wrong entry, if there is one."""
+    if wrong.any():
+        at = np.argwhere(wrong)[0].tolist()
+        raise InputError(f"{what}: the value{f' at {at}' if at else ''} is {array[tuple(at)]}. {remedy}")
+
+
+def distributions(values: Any, what: str, dimensions: int) -> Floats:
+    """A probability vector, or a matrix with one in each row."""
+    array = real_array(values, what, dimensions)
+    refuse(array, array < 0, what, "Give probabilities between 0 and 1.")
+    check_sums(np.atleast_1d(array.sum(axis=-1)), array.sum(axis=0), what)
+    return array
+
+
+def check_sums(row_sums: Floats, column_sums: Floats, what: str) -> None:
+    row = int(np.abs(row_sums - 1).argmax())
+    if abs(row_sums[row] - 1) > _SUM_TOLERANCE:
+        place = f"row {row} sums" if len(row_sums) > 1 else "the probabilities sum"
+        remedy = "Correct them; if they are only rounded, divide by the sum."
+        if abs(row_sums[row] - 1) > 1e-3 and np.allclose(column_sums, 1):
+            remedy = "The columns sum to 1, so it may be transposed. Rows are states."
+        raise InputError(f"{what}: {place} to {row_sums[row]:.12g}, not 1. {remedy}")
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"The seed is {seed!r}. Give a whole number of at least 0.") from None

@@ -1,0 +1,1 @@
+"""Hidden Markov models, and risk-sensitive estimation of their state."""

@@ -1,0 +1,108 @@
+"""Gaussian emissions, in one or several dimensions."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chainbound.arrays import Floats, Ints, Mask
+from chainbound.checks import real_array, refuse
+from chainbound.errors import InputError
+from chainbound.hidden.emissions import Emission, Observations
+from chainbound.kernels import kernel
+
+_Tables = tuple[Floats, Floats, Floats]
+
+
+class Gaussian(Emission):
+    """Normal observations. `means` is one number a state, or states x dimensions.
+
+    `covariances` holds variances, not standard deviations: one for all, one a state, states x dimensions,
+    or a full matrix for each state. An observation may lack some of its dimensions.
+    """
+
+    n_states: int
+    width: int
+
+    def __init__(self, means: ArrayLike, covariances: ArrayLike) -> None:
+        self._means = real_array(means, "The means", 1, 2)
+        self._covariances = real_array(covariances, "The covariances", 0, 1, 2, 3)
+        self._centres = self._means.reshape(len(self._means), -1)
+        self.n_states, self.width = self._centres.shape
+        self._full = _full_matrices(self._covariances, self.n_states, self.width)
+        self._complete = self._tables(np.ones(self.width, bool))
+
+    @property
+    def means(self) -> Floats:
+        return self._means
+
+    @property
+    def covariances(self) -> Floats:
+        return self._covariances
+
+    def log_likelihoods(self, observations: Observations) -> Floats:
+        points = np.require(observations, float, ["C", "W"]).reshape(-1, self.width)
+        logs = np.empty((len(points), self.n_states))
+        if _log_densities(points, *self._complete, logs):
+            present = ~np.isnan(points)
+            gaps = np.flatnonzero(~present.all(axis=1))
+            patterns, which = np.unique(present[gaps], axis=0, return_inverse=True)
+            for at, pattern in enumerate(patterns):  # the marginal over the dimensions that are there
+                steps = gaps[which == at]
+                part = np.empty((len(steps), self.n_states))
+                _log_densities(np.ascontiguousarray(points[steps][:, pattern]), *self._tables(pattern), part)
+                logs[steps] = part
+        return logs
+
+    def draw(self, states: Ints, rng: np.random.Generator) -> Observations:
+        roots, noise = np.linalg.cholesky(self._full), rng.standard_normal((len(states), self.width))
+        points = self._centres[states]
+        for dimension in range(self.width):
+            points += roots[states, :, dimension] * noise[:, dimension, None]
+        return points.reshape(len(states), *self._means.shape[1:])
+
+    def _tables(self, present: Mask) -> _Tables:
+        """Means, whitening matrices and log normalisers, with the state as the last index."""
+        roots = np.linalg.cholesky(self._full[:, present][:, :, present])
+        constants = -np.log(np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return self._centres[:, present].T.copy(), np.linalg.inv(roots).transpose(1, 2, 0).copy(), constants
+
+
+def _full_matrices(covariances: Floats, n_states: int, width: int) -> Floats:
+    if covariances.shape != (n_states, width, width)[: covariances.ndim]:
+        raise InputError(
+            f"The covariances have shape {covariances.shape}. For these means, give {(n_states,)}, "
+            f"{(n_states, width)} or {(n_states, width, width)}."
+        )
+    if covariances.ndim < 3:
+        refuse(covariances, covariances <= 0, "The variances", "Give variances above 0.")
+        variances = np.broadcast_to(covariances.T, (width, n_states)).T
+        return np.asarray(variances[:, :, None] * np.eye(width))
+    for state, matrix in enumerate(covariances):
+        scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+        correlations = matrix / np.outer(scales, scales)
+        if np.abs(correlations - correlations.T).max() > 1e-8 or np.linalg.eigvalsh(correlations)[0] < 1e-14:
+            raise InputError(
+                f"The covariance of state {state} is {matrix.tolist()}. Give a symmetric, positive definite matrix."
+            )
+    return covariances
+
+
+@kernel
+def _log_densities(points: Floats, means: Floats, whitening: Floats, constants: Floats, logs: Floats) -> bool:
+    """Fill `logs`, and say whether any point lacks a dimension."""
+    gaps, width = False, points.shape[1]
+    for step in range(len(points)):
+        if width == 1:
+            gaps |= np.isnan(points[step, 0])
+            for i in range(len(constants)):
+                logs[step, i] = constants[i] - 0.5 * (whitening[0, 0, i] * (points[step, 0] - means[0, i])) ** 2
+            continue
+        for i in range(len(constants)):
+            squares = 0.0
+            for a in range(width):
+                whitened = 0.0
+                for b in range(a + 1):
+                    whitened += whitening[a, b, i] * (points[step, b] - means[b, i])
+                squares += whitened * whitened
+            gaps |= np.isnan(squares)
+            logs[step, i] = constants[i] - 0.5 * squares
+    return gaps

@@ -1,0 +1,121 @@
+"""The hidden Markov model."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from chainbound.arrays import Floats
+from chainbound.checks import check_sums, distributions
+from chainbound.errors import InputError
+from chainbound.hidden.emissions import Categorical, Emission, Poisson
+from chainbound.hidden.gaussian import Gaussian
+from chainbound.hidden.recursion import ALWAYS_DENSE, LEAST, SAFE, Dynamics, both_forms
+from chainbound.hidden.registers import tiled
+from chainbound.matrices import Matrix, entries_of, frame_names
+from chainbound.states import StateSpace
+
+_DENSE_SHARE = 1 / 12  # of non-zero entries, from which the dense product is the faster
+
+
+class HMM:
+    """An immutable hidden Markov model. Rows of `transition`, dense or sparse, are source states.
+
+    `emission` is a states x symbols matrix, or a `Categorical`, `Gaussian`, `Poisson` or `LogLikelihoods`.
+    The first observation comes from the `initial` distribution, before any transition.
+    """
+
+    def __init__(
+        self,
+        initial: ArrayLike,
+        transition: Matrix,
+        emission: Emission | ArrayLike,
+        states: Iterable[Hashable] | None = None,
+    ) -> None:
+        names = frame_names(transition) if states is None else states if isinstance(states, range) else list(states)
+        entries = entries_of(transition, names)
+        self._space = StateSpace(entries.size, names)
+        valid = np.isfinite(entries.values) & (entries.values >= 0)
+        entries.refuse(~valid, self.states, "probability", "It must lie between 0 and 1.")
+        check_sums(entries.sums(entries.sources), entries.sums(entries.targets), "The transition matrix")
+        self._matrix = sparse.csr_array((entries.values, (entries.sources, entries.targets)), (entries.size,) * 2)
+        self._is_sparse = sparse.issparse(transition)
+        self._initial = distributions(self._space.in_order(initial), "The initial distribution", 1)
+        self._emission = emission if isinstance(emission, Emission) else Categorical(self._space.in_order(emission))
+        for what, size in (("initial distribution", len(self._initial)), ("emission", self._emission.n_states)):
+            if size not in (None, entries.size):
+                raise InputError(
+                    f"The {what} has {size} states, and the transition matrix {entries.size}. Make them agree."
+                )
+
+    @classmethod
+    def from_hmmlearn(cls, model: Any, states: Iterable[Hashable] | None = None) -> "HMM":
+        """The same model as a fitted CategoricalHMM, GaussianHMM or one-feature PoissonHMM."""
+        kinds = {kind.__name__ for kind in type(model).__mro__}
+        try:
+            if "CategoricalHMM" in kinds:
+                emission: Emission = Categorical(model.emissionprob_)
+            elif "GaussianHMM" in kinds:
+                spherical = model.covariance_type == "spherical"  # hmmlearn's own expansion of these is misshapen
+                spread = np.reshape(model._covars_, (model.n_components, -1))[:, 0] if spherical else model.covars_
+                emission = Gaussian(model.means_, spread)
+            elif "PoissonHMM" in kinds and np.shape(model.lambdas_)[1] == 1:
+                emission = Poisson(np.ravel(model.lambdas_))
+            else:
+                raise InputError(
+                    f"This {type(model).__name__} has no counterpart. Build an HMM with LogLikelihoods instead."
+                )
+            return cls(model.startprob_, model.transmat_, emission, states)
+        except AttributeError as error:
+            raise InputError(f"The model is not fitted ({error}). Fit it, or set its parameters.") from None
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        return self._space.names
+
+    @property
+    def initial(self) -> Floats:
+        return self._initial
+
+    @property
+    def transition(self) -> Any:
+        """A copy of the transition matrix, sparse if it was given so."""
+        return self._matrix.copy() if self._is_sparse else self._matrix.toarray()
+
+    @property
+    def emission(self) -> Emission:
+        return self._emission
+
+    def with_emission(self, emission: Emission | ArrayLike) -> "HMM":
+        """The same chain, seen through another sensor."""
+        return HMM(self.initial, self.transition, emission, self.states)
+
+    def __repr__(self) -> str:
+        return f"<HMM: {len(self.states):,} states, {type(self.emission).__name__} emission>"
+
+    @cached_property
+    def _forward(self) -> Dynamics:
+        return _dynamics(self._matrix)
+
+    @cached_property
+    def _backward(self) -> Dynamics:
+        """The transpose, scaled so that weights never grow."""
+        return _dynamics(self._matrix.T, max(float(self._matrix.sum(axis=0).max()), 1.0))
+
+
+def first_state(weights: Floats) -> Floats:
+    """A distribution as a filter's state."""
+    with np.errstate(divide="ignore"):
+        return np.log(weights) - 1 if ((weights > 0) & (weights < SAFE)).any() else weights.copy()
+
+
+def _dynamics(matrix: Any, divisor: float = 1.0) -> Dynamics:
+    columns, size = sparse.csc_array(matrix, copy=True), matrix.shape[0]
+    masses = both_forms(np.log(columns.data) - np.log(divisor), columns.data / divisor)
+    columns.data = np.maximum(columns.data / divisor, LEAST)
+    dense = size <= ALWAYS_DENSE or columns.nnz > _DENSE_SHARE * size * size
+    tiles = tiled(columns.toarray() if dense else np.empty((0, 0)))
+    return Dynamics(columns.indptr.astype(np.uint32), columns.indices.astype(np.uint32), masses, tiles)

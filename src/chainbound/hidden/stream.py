@@ -1,0 +1,125 @@
+"""The filter, one observation at a time."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chainbound.arrays import Floats
+from chainbound.checks import whole_number
+from chainbound.errors import InputError
+from chainbound.hidden.losses import criterion, rule_for
+from chainbound.hidden.model import HMM, first_state
+from chainbound.hidden.passes import ImpossibleObservationError
+from chainbound.hidden.recursion import SAFE, Lanes, Likelihoods, advance, new_scratch
+from chainbound.hidden.weights import normalise
+from chainbound.kernels import bound
+
+
+class FilterState(NamedTuple):
+    """All that a filter remembers."""
+
+    steps: int
+    weights: Floats
+    """Risks x states: the predicted weights, up to a factor. A negative row holds their logs."""
+
+
+class Filter:
+    """The decisions of `estimate_states` for a stream, in constant memory.
+
+    `state` can be read and set, and a filter can be pickled. `write_filter` saves it to a file.
+    """
+
+    def __init__(
+        self, hmm: HMM, risk: ArrayLike = 0.0, loss: ArrayLike | None = None, *, factors: ArrayLike | None = None
+    ) -> None:
+        n = len(hmm.states)
+        self._hmm, (self._risk, self._loss) = hmm, criterion(risk, loss, factors, n)
+        self._states, self._before = np.empty((2, self._risk.size, n))
+        self._decisions = np.zeros(self._risk.size, np.int64)
+        self._is_bank = self._risk.ndim > 0
+        shared, self._rows = hmm.emission.shared_likelihoods() or (None, {})
+        table = (np.empty((2, 1, n)), np.empty(1)) if shared is None else shared[1:]
+        self._seen = Likelihoods(np.zeros(1, np.int64), *table)
+        self._advances = []
+        for at, each in enumerate(self._risk.ravel().tolist()):
+            rule, own = rule_for(each, self._loss, n), slice(at, at + 1)
+            lane = Lanes(np.array([0, 1]), self._states[own], np.zeros(1))
+            results = self._decisions[own], self._before[own], new_scratch(n, rule)
+            self._advances.append(bound(advance, np.empty(n), hmm._forward, rule, self._seen, lane, *results))
+        self.reset()
+
+    def update(self, observation: Any) -> Any:
+        """Take one observation, or None, and return the decision: an index, or an array with one for each risk.
+
+        An observation that is refused leaves the filter as it was.
+        """
+        previous = self._seen.rows[0]
+        try:
+            self._seen.rows[0] = self._rows[observation]
+        except (KeyError, TypeError):
+            self._look_up(observation)
+        for step in self._advances:
+            if step() >= 0:  # under every risk alike, so under the first
+                self._seen.rows[0], self._has_weights = previous, False
+                raise ImpossibleObservationError(self._steps)
+        self._steps += 1
+        self._has_weights = True
+        return self._decisions.copy() if self._is_bank else self._decisions.item()
+
+    def reset(self) -> None:
+        """Start a new sequence."""
+        self.state = FilterState(0, np.tile(first_state(self._hmm.initial), (self._risk.size, 1)))
+
+    @property
+    def hmm(self) -> HMM:
+        return self._hmm
+
+    @property
+    def risk(self) -> Floats:
+        return self._risk
+
+    @property
+    def loss(self) -> Floats | None:
+        return self._loss
+
+    @property
+    def weights(self) -> Floats | None:
+        """The normalised information state behind the decision just made, or None if there is none."""
+        if not self._has_weights:
+            return None
+        weights = self._before.copy()
+        normalise(weights, self._seen._replace(rows=self._seen.rows.repeat(len(weights))))
+        return weights if self._is_bank else weights[0]
+
+    @property
+    def state(self) -> FilterState:
+        return FilterState(self._steps, self._states.copy())
+
+    @state.setter
+    def state(self, state: FilterState) -> None:
+        weights = np.asarray(state.weights, dtype=float)
+        if weights.shape != self._states.shape or not all(map(_is_state, weights)):
+            raise InputError(
+                f"The state does not fit a filter of {self._states.shape} risks and states. Save it again."
+            )
+        self._steps, self._has_weights = whole_number(state.steps, "The number of steps"), False
+        self._states[:] = weights
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Filter, (self._hmm, self._risk, self._loss), (None, {"state": self.state})
+
+    def _look_up(self, observation: Hashable) -> None:
+        emission, n = self._hmm.emission, self._states.shape[1]
+        if observation is None:
+            observation = [None] * (emission.width or n)  # type: ignore[assignment]
+        seen = emission.likelihoods(emission.checked([observation], n, self._steps))
+        self._seen.rows[:] = seen.rows
+        if not self._rows:
+            self._seen.table[:], self._seen.log_peaks[:] = seen[1:]
+
+
+def _is_state(row: Floats) -> bool:
+    plain = ((row == 0) | ((row >= SAFE) & (row <= 2 * len(row)))).all() and row.any()
+    return bool(plain or ((row < 0).all() and np.isfinite(row).any()))
