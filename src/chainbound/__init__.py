@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from chainbound.errors import InputError as InputError
     from chainbound.errors import ToleranceWarning as ToleranceWarning
     from chainbound.formats.chains import read_chain as read_chain
+    from chainbound.formats.hmm import read_filter as read_filter
+    from chainbound.formats.hmm import read_hmm as read_hmm
+    from chainbound.formats.hmm import write_filter as write_filter
+    from chainbound.formats.hmm import write_hmm as write_hmm
+    from chainbound.formats.observations import Reading as Reading
+    from chainbound.formats.observations import read_observations as read_observations
     from chainbound.hidden.cost import ErrorDistribution as ErrorDistribution
     from chainbound.hidden.cost import RiskCost as RiskCost
     from chainbound.hidden.cost import error_distribution as error_distribution
@@ -55,6 +61,8 @@ _EXPORTS = {
     "chain.uncertainty": ["Absolute", "Relative"],
     "errors": ["InputError", "ToleranceWarning"],
     "formats.chains": ["read_chain"],
+    "formats.hmm": ["read_filter", "read_hmm", "write_filter", "write_hmm"],
+    "formats.observations": ["Reading", "read_observations"],
     "hidden.cost": ["ErrorDistribution", "RiskCost", "error_distribution", "risk_cost"],
     "hidden.emissions": ["Categorical", "Emission", "LogLikelihoods", "Poisson"],
     "hidden.estimation": ["FilterRun", "estimate_states", "filter_states", "log_likelihood", "smooth"],

@@ -5,11 +5,14 @@ import sys
 
 import typer
 
+from chainbound.cli.filter import filter
 from chainbound.cli.hit import hit
+from chainbound.cli.orbit import orbit
+from chainbound.cli.sensors import sensors
 from chainbound.cli.terminal import reporting
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (hit,):
+for command in (hit, filter, orbit, sensors):
     app.command()(reporting(command))
 
 

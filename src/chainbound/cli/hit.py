@@ -11,15 +11,7 @@ import typer
 
 import chainbound as cb
 from chainbound.cli.options import names_in, numbers_in, share
-from chainbound.cli.output import (
-    Format,
-    FormatOption,
-    rounded,
-    rounded_outward,
-    write_csv,
-    write_json,
-    write_table,
-)
+from chainbound.cli.output import Format, FormatOption, rounded_outward, write_rows
 from chainbound.cli.terminal import say
 from chainbound.errors import InputError, listing
 
@@ -54,7 +46,7 @@ def hit(
     tolerance: Annotated[float, typer.Option(help="The relative tightness of each bound.")] = 1e-9,
     output: FormatOption = Format.TABLE,
 ) -> None:
-    """Bound the probability of hitting a target, and the mean time that it takes."""
+    """Bound hitting probabilities and mean hitting times."""
     limits: Sequence[int | None] = [None] if within is None else numbers_in(within, "--within", _steps, "1,5,10")
     chain = cb.read_chain(
         model,
@@ -86,14 +78,11 @@ def hit(
     keys = ["state"] + ["within"] * (within is not None)
     if output is Format.TABLE:
         titles = [*keys, "probability", *parts[2:], "mean time", *parts[2:]]
-        write_table(titles, ([*key, *_readable(chance), *_readable(mean)] for key, chance, mean in results))
+        write_rows(output, titles, ([*key, *_readable(chance), *_readable(mean)] for key, chance, mean in results))
     else:
         columns = [*keys, *(f"{answer}_{part}" for answer in ("probability", "time") for part in parts)]
         rows = ([*key, *chance, *mean] for key, chance, mean in results)
-        if output is Format.CSV:
-            write_csv(columns, rows)
-        else:
-            write_json({"target": names_in(target, chain.states), "notes": notes + caveats}, columns, rows)
+        write_rows(output, columns, rows, about={"target": names_in(target, chain.states), "notes": notes + caveats})
     for caveat in caveats:
         say(caveat)
 
@@ -144,5 +133,5 @@ def _numbers(bounds: cb.Bounds, parts: list[str], shown: list[int]) -> list[tupl
     return list(zip(*(getattr(bounds, part)[shown].tolist() for part in parts), strict=True))
 
 
-def _readable(numbers: Sequence[float]) -> list[str]:
-    return [rounded_outward(*numbers[:2]), *map(rounded, numbers[2:])]
+def _readable(numbers: Sequence[float]) -> list[object]:
+    return [rounded_outward(*numbers[:2]), *numbers[2:]]

@@ -1,12 +1,24 @@
 """Option values that several commands parse alike."""
 
 import unicodedata
-from collections.abc import Callable, Container, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Container, Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
+import typer
+
+import chainbound as cb
 from chainbound.errors import InputError
 
 Number = TypeVar("Number")
+
+HmmArgument = Annotated[Path, typer.Argument(help="A hidden model's JSON file.")]
+LossOption = Annotated[
+    str | None, typer.Option("--loss", metavar="MATRIX", help="A row for each state, a column a decision: '0,1;5,0'.")
+]
+ClustersOption = Annotated[
+    str | None, typer.Option("--clusters", metavar="NAMES", help="Decide among clusters; name each state's: ok,ok,bad.")
+]
 
 
 def names_in(options: Iterable[str], known: Container[object] = ()) -> list[str]:
@@ -19,9 +31,24 @@ def numbers_in(text: str, option: str, parse: Callable[[str], Number], example: 
     try:
         return [parse(part) for part in text.split(",")]
     except (ValueError, ArithmeticError):
-        raise InputError(f"{option} is {text!r}. Write it as in {option} {example}.") from None
+        raise InputError(f"{option} is {text!r}. Write it as in {example}.") from None
 
 
 def share(text: str) -> float:
     """A number, or a percentage."""
     return float(text.strip().removesuffix("%") + "e-2") if "%" in text else float(text)
+
+
+def chosen_loss(hmm: "cb.HMM", loss: str | None, clusters: str | None) -> tuple[Any, Sequence[Any]]:
+    """The loss that the options ask for, and the names of its decisions."""
+    if loss is not None and clusters is not None:
+        raise InputError("--clusters stands for a loss. Give either it or --loss.")
+    if clusters is not None:
+        member = names_in([clusters])
+        if len(member) != len(hmm.states):
+            raise InputError(f"--clusters is {clusters!r}. Name a cluster for each of the {len(hmm.states)} states.")
+        return cb.cluster_loss(member), list(dict.fromkeys(member))
+    if loss is None:
+        return None, hmm.states
+    table = [numbers_in(row, "A row of --loss", float, "'0,1;5,0'") for row in loss.split(";")]
+    return table, hmm.states if len(table[0]) == len(hmm.states) else range(len(table[0]))

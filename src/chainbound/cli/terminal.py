@@ -6,13 +6,10 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec
 
 import typer
 
 from chainbound.errors import InputError
-
-Options = ParamSpec("Options")
 
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -26,18 +23,18 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\xa0" else ascii(c)[1:-1] for c in text)
 
 
-def reporting(command: Callable[Options, None]) -> Callable[Options, None]:
+def reporting(command: Callable[..., None]) -> Callable[..., None]:
     """Show a command's progress and warnings, and turn bad input into one message and status 2."""
 
     @wraps(command)
-    def run(*args: Options.args, **kwargs: Options.kwargs) -> None:
+    def run(**options: object) -> None:
         log, progress = logging.getLogger("chainbound"), _Progress()
         log.setLevel(logging.INFO)
         log.addHandler(progress)
         try:
             with warnings.catch_warnings(action="default", category=UserWarning):
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-                command(*args, **kwargs)
+                command(**options)
         except InputError as error:
             say(f"Error: {error}")
             raise typer.Exit(2) from None

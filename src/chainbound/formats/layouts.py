@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from chainbound.errors import InputError, listing
 from chainbound.formats.numbers import Spelling, looks_like_number
-from chainbound.formats.table import Row, Table
+from chainbound.formats.table import Row, Table, ragged
 
 _COLUMNS = {
     "source": "from",
@@ -72,7 +72,7 @@ def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
         if shift is None:  # R gives its column of row numbers no title
             shift = int(row.filled == width + 1 and row.cells[0] == "1" and not looks_like_number(row.cells[1]))
         if any(row.cells[width + shift :]):
-            raise _ragged(row, width)
+            raise ragged(row, width)
         source, target, *values = (row.cells[at + shift] if at + shift < len(row.cells) else "" for at in columns)
         if "rest" in values[0].casefold():
             values = values[:1]
@@ -149,7 +149,7 @@ def _without_margins(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
         right = max(at + 1 for row in rows for at, cell in enumerate(row.cells) if cell)
     for row in rows:
         if (len(row.cells) < right and row.filled > 1) or any(row.cells[right:]):
-            raise _ragged(row, right)
+            raise ragged(row, right)
     header, *body = (Row(row.line, (row.cells + [""] * right)[left:right]) for row in rows)
     return header, body
 
@@ -198,13 +198,6 @@ def _is_numbers(row: Row) -> bool:
 
 def _is_number(cell: str) -> bool:
     return cell in _NOTHING or cell.casefold() == "rest" or looks_like_number(cell)
-
-
-def _ragged(row: Row, width: int) -> InputError:
-    return InputError(
-        f"Line {row.line} has {len(row.cells)} cells where the header has {width}. Give one for each column, and "
-        "put quotation marks around any that holds a comma."
-    )
 
 
 def _skipped(row: Row) -> str:

@@ -46,19 +46,26 @@ def delimiter_of(lines: Sequence[str]) -> str:
     return best if 2 * lines_that_agree(best) >= lines_that_agree(" ") else " "
 
 
-def rows_of(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """The rows that hold anything, without comments and without a spreadsheet's `sep=` line."""
+def rows_of(lines: Iterable[str], delimiter: str, blank: bool = False) -> Iterator[Row]:
+    """The rows, the `blank` ones only if asked, without comments and without a spreadsheet's `sep=` line."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for raw in reader:
             cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
-            if any(cells) and not cells[0].startswith(("# ", "sep=")):
+            if (blank or any(cells)) and not (cells and cells[0].startswith(("# ", "sep="))):
                 yield Row(
                     reader.line_num,
                     _with_whole_intervals(cells, delimiter) if "[" in "".join(cells) else cells,
                 )
     except csv.Error as error:
         raise InputError(f"Line {reader.line_num}: {error}. Check for a quotation mark that is not closed.") from None
+
+
+def ragged(row: Row, width: int) -> InputError:
+    return InputError(
+        f"Line {row.line} has {len(row.cells)} cells where the header has {width}. Give one for each column, and "
+        "put quotation marks around any that holds a comma."
+    )
 
 
 def _with_whole_intervals(cells: list[str], delimiter: str) -> list[str]:

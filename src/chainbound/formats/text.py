@@ -29,6 +29,10 @@ def extension(path: FilePath) -> str:
     return Path(name.stem).suffix if name.suffix in _OPENERS else name.suffix
 
 
+def opener(path: Path) -> Callable[..., Any]:
+    return _OPENERS.get(path.suffix.lower(), open)
+
+
 @contextmanager
 def naming(path: FilePath) -> Iterator[None]:
     """Put the file's name on any error about its content."""
@@ -66,7 +70,7 @@ def _read_bytes(path: Path) -> bytes:
     too_large = InputError(f"The file holds more than the limit of {MAX_BYTES:,} bytes. Pass arrays instead.")
     if path.stat().st_size > MAX_BYTES:
         raise too_large
-    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+    with opener(path)(path, "rb") as file:
         data: bytes = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise too_large

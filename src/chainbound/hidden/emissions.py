@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -14,11 +15,12 @@ from chainbound.checks import distributions, real_array, refuse
 from chainbound.errors import InputError, listing
 from chainbound.hidden.draws import Sampler
 from chainbound.hidden.recursion import LEAST, LOG, PLAIN, Likelihoods
-from chainbound.kernels import kernel
+from chainbound.kernels import bound, kernel
 from chainbound.states import StateSpace
 
 Observations = NDArray[Any]
 _LOG_LEAST = math.log(LEAST)
+_MAX_COUNT = 2**53
 
 
 class Emission(ABC):
@@ -28,6 +30,16 @@ class Emission(ABC):
     """None if it suits any number."""
     width: int | None = 1
     """The numbers in one observation. None stands for one a state."""
+    parameters: tuple[str, ...] = ()
+    """The attributes that define it."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and all(
+            np.array_equal(getattr(self, name), getattr(other, name)) for name in self.parameters
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     @abstractmethod
     def log_likelihoods(self, observations: Observations) -> Floats:
@@ -58,9 +70,35 @@ class Emission(ABC):
         """Checked observations in the form that the recursion takes."""
         return _scaled(self.log_likelihoods(observations))
 
-    def shared_likelihoods(self) -> tuple[Likelihoods, dict[Any, int]] | None:
-        """For finitely many symbols: their likelihoods, and the row of each."""
-        return None
+    def loader(self, n_states: int) -> tuple[Likelihoods, Callable[[Any, int], None]]:
+        """For streams: the likelihoods of one step, and a function that fills them from an observation and its step."""
+        width = self.width or n_states
+        point, logs = np.empty((1, width)), np.zeros((1, n_states))
+        seen = _scaled(logs)
+        fill, subtract_peak, plain = (
+            self._filler(point, logs),
+            bound(_subtract_peaks, logs, *seen[1:]),
+            seen.table[PLAIN],
+        )
+
+        def load(observation: Any, step: int) -> None:
+            try:
+                usual = math.isfinite(observation if self.width == 1 else sum(observation))
+                usual = usual and (self.width == 1 or len(observation) == width)
+                point[0] = observation
+            except (TypeError, ValueError, OverflowError):
+                usual = False
+            if not usual or fill():
+                given = [None] * width if observation is None else observation
+                logs[:] = self.log_likelihoods(self.checked([given], n_states, step))
+            subtract_peak()
+            np.exp(plain, out=plain)
+
+        return seen, load
+
+    def _filler(self, point: Floats, logs: Floats) -> Callable[[], bool | None]:
+        """A quick way from one finite `point` to its `logs`. It returns True to leave that to the usual way."""
+        return lambda: True
 
     def _faults(self, array: Observations) -> tuple[NDArray[np.bool_] | None, str]:
         return np.isinf(array), "Give a finite number, or NaN where it is missing."
@@ -70,11 +108,13 @@ class Categorical(Emission):
     """A states x symbols matrix of probabilities. Symbols are 0, 1, ... unless they are named."""
 
     n_states: int
+    parameters = ("matrix", "symbols")
 
     def __init__(self, matrix: ArrayLike, symbols: Iterable[Hashable] | None = None) -> None:
         self._matrix = distributions(matrix, "The emission matrix", 2)
         self.n_states, count = self._matrix.shape
-        self._symbols = StateSpace(count, symbols).names
+        names = StateSpace(count, symbols).names
+        self._symbols = range(count) if list(names) == list(range(count)) else names
         with np.errstate(divide="ignore"):
             self._logs = np.log(np.vstack([self._matrix.T, np.ones(self.n_states)]))
         self._seen = _scaled(self._logs)
@@ -106,8 +146,16 @@ class Categorical(Emission):
     def likelihoods(self, observations: Observations) -> Likelihoods:
         return Likelihoods(np.require(observations, np.int64, ["C", "W"]), *self._seen[1:])
 
-    def shared_likelihoods(self) -> tuple[Likelihoods, dict[Any, int]]:
-        return self._seen, self._rows
+    def loader(self, n_states: int) -> tuple[Likelihoods, Callable[[Any, int], None]]:
+        row, rows = np.zeros(1, np.int64), self._rows
+
+        def load(observation: Any, step: int) -> None:
+            try:
+                row[0] = rows[observation]
+            except (KeyError, TypeError):
+                row[:] = self.checked([observation], n_states, step)
+
+        return self._seen._replace(rows=row), load
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Observations:
         drawn = self._sampler.draw(states, rng)
@@ -129,6 +177,8 @@ class Categorical(Emission):
 
 class Poisson(Emission):
     """Counts, with one mean rate for each state."""
+
+    parameters = ("rates",)
 
     def __init__(self, rates: ArrayLike) -> None:
         self._rates = real_array(rates, "The rates", 1)
@@ -154,8 +204,14 @@ class Poisson(Emission):
     def draw(self, states: Ints, rng: np.random.Generator) -> Observations:
         return np.asarray(rng.poisson(self._rates[states]))
 
+    def _filler(self, point: Floats, logs: Floats) -> Callable[[], bool | None]:
+        fill = bound(_poisson_logs, point[0], self._rates, logs)
+        return lambda: not (0 <= point.item() < _MAX_COUNT and point.item().is_integer()) or fill()
+
     def _faults(self, array: Observations) -> tuple[NDArray[np.bool_] | None, str]:
-        return _outside_whole_numbers(array, 2**53), "Give a whole count of at least 0, or NaN where it is missing."
+        return _outside_whole_numbers(
+            array, _MAX_COUNT
+        ), "Give a whole count of at least 0, or NaN where it is missing."
 
 
 class LogLikelihoods(Emission):
@@ -165,6 +221,9 @@ class LogLikelihoods(Emission):
 
     def log_likelihoods(self, observations: Observations) -> Floats:
         return np.where(np.isnan(observations), 0.0, observations)
+
+    def _filler(self, point: Floats, logs: Floats) -> Callable[[], bool | None]:
+        return partial(np.copyto, logs, point)
 
     def _faults(self, array: Observations) -> tuple[NDArray[np.bool_] | None, str]:
         partly_missing = np.isnan(array) != np.isnan(array[:, :1])

@@ -1,5 +1,7 @@
 """Gaussian emissions, in one or several dimensions."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +9,7 @@ from chainbound.arrays import Floats, Ints, Mask
 from chainbound.checks import real_array, refuse
 from chainbound.errors import InputError
 from chainbound.hidden.emissions import Emission, Observations
-from chainbound.kernels import kernel
+from chainbound.kernels import bound, kernel
 
 _Tables = tuple[Floats, Floats, Floats]
 
@@ -21,6 +23,7 @@ class Gaussian(Emission):
 
     n_states: int
     width: int
+    parameters = ("means", "covariances")
 
     def __init__(self, means: ArrayLike, covariances: ArrayLike) -> None:
         self._means = real_array(means, "The means", 1, 2)
@@ -58,6 +61,9 @@ class Gaussian(Emission):
         for dimension in range(self.width):
             points += roots[states, :, dimension] * noise[:, dimension, None]
         return points.reshape(len(states), *self._means.shape[1:])
+
+    def _filler(self, point: Floats, logs: Floats) -> Callable[[], bool | None]:
+        return bound(_log_densities, point, *self._complete, logs)
 
     def _tables(self, present: Mask) -> _Tables:
         """Means, whitening matrices and log normalisers, with the state as the last index."""

@@ -42,6 +42,7 @@ class HMM:
         entries.refuse(~valid, self.states, "probability", "It must lie between 0 and 1.")
         check_sums(entries.sums(entries.sources), entries.sums(entries.targets), "The transition matrix")
         self._matrix = sparse.csr_array((entries.values, (entries.sources, entries.targets)), (entries.size,) * 2)
+        self._matrix.sort_indices()
         self._is_sparse = sparse.issparse(transition)
         self._initial = distributions(self._space.in_order(initial), "The initial distribution", 1)
         self._emission = emission if isinstance(emission, Emission) else Categorical(self._space.in_order(emission))
@@ -92,6 +93,15 @@ class HMM:
     def with_emission(self, emission: Emission | ArrayLike) -> "HMM":
         """The same chain, seen through another sensor."""
         return HMM(self.initial, self.transition, emission, self.states)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, HMM) or list(self.states) != list(other.states):
+            return False
+        same_chain = np.array_equal(self.initial, other.initial) and not (self._matrix != other._matrix).nnz
+        return same_chain and self.emission == other.emission
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.states))
 
     def __repr__(self) -> str:
         return f"<HMM: {len(self.states):,} states, {type(self.emission).__name__} emission>"

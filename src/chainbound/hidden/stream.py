@@ -1,6 +1,5 @@
 """The filter, one observation at a time."""
 
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from chainbound.errors import InputError
 from chainbound.hidden.losses import criterion, rule_for
 from chainbound.hidden.model import HMM, first_state
 from chainbound.hidden.passes import ImpossibleObservationError
-from chainbound.hidden.recursion import SAFE, Lanes, Likelihoods, advance, new_scratch
+from chainbound.hidden.recursion import SAFE, Lanes, advance, new_scratch
 from chainbound.hidden.weights import normalise
 from chainbound.kernels import bound
 
@@ -39,9 +38,7 @@ class Filter:
         self._states, self._before = np.empty((2, self._risk.size, n))
         self._decisions = np.zeros(self._risk.size, np.int64)
         self._is_bank = self._risk.ndim > 0
-        shared, self._rows = hmm.emission.shared_likelihoods() or (None, {})
-        table = (np.empty((2, 1, n)), np.empty(1)) if shared is None else shared[1:]
-        self._seen = Likelihoods(np.zeros(1, np.int64), *table)
+        self._seen, self._load = hmm.emission.loader(n)
         self._advances = []
         for at, each in enumerate(self._risk.ravel().tolist()):
             rule, own = rule_for(each, self._loss, n), slice(at, at + 1)
@@ -53,16 +50,12 @@ class Filter:
     def update(self, observation: Any) -> Any:
         """Take one observation, or None, and return the decision: an index, or an array with one for each risk.
 
-        An observation that is refused leaves the filter as it was.
+        An observation that is refused does not count, and the stream can go on.
         """
-        previous = self._seen.rows[0]
-        try:
-            self._seen.rows[0] = self._rows[observation]
-        except (KeyError, TypeError):
-            self._look_up(observation)
+        self._load(observation, self._steps)
         for step in self._advances:
             if step() >= 0:  # under every risk alike, so under the first
-                self._seen.rows[0], self._has_weights = previous, False
+                self._has_weights = False
                 raise ImpossibleObservationError(self._steps)
         self._steps += 1
         self._has_weights = True
@@ -109,15 +102,6 @@ class Filter:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Filter, (self._hmm, self._risk, self._loss), (None, {"state": self.state})
-
-    def _look_up(self, observation: Hashable) -> None:
-        emission, n = self._hmm.emission, self._states.shape[1]
-        if observation is None:
-            observation = [None] * (emission.width or n)  # type: ignore[assignment]
-        seen = emission.likelihoods(emission.checked([observation], n, self._steps))
-        self._seen.rows[:] = seen.rows
-        if not self._rows:
-            self._seen.table[:], self._seen.log_peaks[:] = seen[1:]
 
 
 def _is_state(row: Floats) -> bool:

@@ -1,0 +1,100 @@
+"""Redraws the figures of Ramezani, Marcus and Fu (WSC 2004), and prints their numbers.
+
+Usage: python examples/rmap_paper.py [FOLDER]    (needs matplotlib)
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import chainbound as cb
+
+FACTORS = np.linspace(1.02, 1.22, 11)  # exp(risk)
+EXCESSES = np.array([0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3])  # u = exp(risk) - 1
+HORIZON = 40
+
+
+def two_states(a12, a21, q):
+    """Example 1. At q = 1/2 the observations say nothing."""
+    return cb.HMM([0.6, 0.4], [[1 - a12, a12], [a21, 1 - a21]], [[q, 1 - q], [1 - q, q]])
+
+
+def three_states(epsilon):
+    """Matrix (12)."""
+    return [[0.9 - epsilon, 0.1, epsilon], [0.4, 0.6, 0], [0, epsilon, 1 - epsilon]]
+
+
+def stand_in(branches):
+    """A chain for Example 2, whose own is lost, with the paper's sensors. These are its own for three branches."""
+    n = 5 + branches
+    transition = np.eye(n)
+    transition[:5] = 0
+    transition[0, [1, 4]] = 0.8, 0.2
+    transition[1, [2, 3]] = 0.5
+    transition[2:4, 2:4] = [[0.8, 0.2], [0.2, 0.8]]
+    transition[4, 5:] = 1 / branches
+
+    lower, upper = np.eye(n, 10) * 990, np.eye(n, 10) * 990
+    lower[2:4, 2:4] = 495
+    upper[2:4, 2:4] = [[700, 290], [290, 700]]
+    upper[5:] = 0
+    upper[5:, 5:7] = 495
+    sensors = {"C_l": (lower + 1) / 1000, "C_u": (upper + 1) / 1000}
+    return cb.HMM(np.eye(n)[0], transition, sensors["C_l"], [f"e{x + 1}" for x in range(n)]), sensors
+
+
+def compare(branches, paths=20_000):
+    return cb.compare_sensors(*stand_in(branches), risks=np.log1p(EXCESSES), steps=HORIZON, paths=paths)
+
+
+def draw_decisions(axes, a12, a21, q):
+    hmm = two_states(a12, a21, q)
+    seen = cb.simulate(cb.HMM([1, 0], hmm.transition, hmm.emission), 60, seed=1).observations
+    for factor, decisions in zip(FACTORS, cb.estimate_states(hmm, seen, np.log(FACTORS)), strict=True):
+        axes.step(range(len(seen)), factor + 0.012 * decisions, where="mid", color="C0", linewidth=1)
+    axes.set(xlabel="step", ylabel="exp(risk); a line is raised where it decides e2", yticks=FACTORS)
+    axes.set_title(f"a12 = {a12}, a21 = {a21}, q = {q}")
+
+
+def draw_rs_probability(axes):
+    run = cb.rs_trajectory([1 / 3] * 3, three_states(0.001), risk=np.log(101), steps=2000)
+    axes.plot(run.weights[:, 0], ".", markersize=2)
+    axes.set(xlabel="step", ylabel="RS-probability of e1", title="epsilon = 0.001, exp(risk) = 101")
+
+
+def draw_cost_difference(axes, found):
+    axes.axhline(0, color="grey", linewidth=1)
+    axes.errorbar(EXCESSES, found.log_costs @ [1, -1], 2 * np.hypot(*found.standard_errors.T), marker="o", capsize=3)
+    axes.set(xlabel="u = exp(risk) - 1", ylabel="log(cost under C_l / cost under C_u)")
+    axes.set_title(f"Stand-in chain, {HORIZON} steps; bars are two standard errors")
+
+
+def main(folder):
+    epsilons = [0.1, 0.01, 0.001, 0.0001, 0.00001]
+    for _, epsilon, orbit in cb.sweep_orbits([1 / 3] * 3, three_states, risks=np.log(101), parameters=epsilons):
+        print(f"epsilon {epsilon:g}: period {orbit.period}, after {orbit.transient:,} steps")
+    comparisons = {branches: compare(branches) for branches in (3, 4, 5)}
+    for branches, found in comparisons.items():
+        for risk, error, below, above, _ in found.crossovers:
+            u = np.expm1(risk)
+            print(f"{branches} branches: {above} overtakes {below} at u = {u:.3f} +- {error * (1 + u):.3f}")
+
+    drawings = {
+        2: lambda axes: draw_decisions(axes, 0, 0, 0.5),
+        3: lambda axes: draw_decisions(axes, 0.1, 0.15, 0.5),
+        4: lambda axes: draw_decisions(axes, 0, 0, 0.6),
+        5: draw_rs_probability,
+        7: lambda axes: draw_cost_difference(axes, comparisons[3]),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, draw in drawings.items():
+        figure = Figure(figsize=(7, 4.5), layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(folder / f"figure_{number}.png", dpi=120)
+    print(f"The figures are in {folder}.")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if sys.argv[1:] else "figures"))

@@ -1,0 +1,120 @@
+"""`chainbound filter`: decisions from a table of observations, or from a live stream."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import chainbound as cb
+from chainbound.cli.options import ClustersOption, HmmArgument, LossOption, chosen_loss, names_in, numbers_in
+from chainbound.cli.output import Format, write_rows
+from chainbound.cli.terminal import say
+from chainbound.errors import InputError
+
+
+def filter(
+    model: HmmArgument,
+    data: Annotated[Path, typer.Argument(help="A CSV file of observations, or - for standard input.")] = Path("-"),
+    column: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="The observation's columns.")] = None,
+    risk: Annotated[str, typer.Option(metavar="RISKS", help="One risk or several, such as 0,0.5. 0 is MAP.")] = "0",
+    loss: LossOption = None,
+    clusters: ClustersOption = None,
+    sequence: Annotated[str | None, typer.Option(metavar="NAME", help="A column that tells sequences apart.")] = None,
+    truth: Annotated[str | None, typer.Option(metavar="NAME", help="Score each risk against this column.")] = None,
+    weights: Annotated[bool, typer.Option("--weights", help="Also print the information state.")] = False,
+    state: Annotated[Path | None, typer.Option(help="Resume from this file if it exists, and save to it.")] = None,
+    output: Annotated[Format, typer.Option("--format", help="Only CSV is written line by line.")] = Format.CSV,
+) -> None:
+    """Estimate the hidden state at each step."""
+    hmm, risks = cb.read_hmm(model), numbers_in(risk, "--risk", float, "0,0.5")
+    table, decisions = chosen_loss(hmm, loss, clusters)
+    live = data == Path("-")
+    if live and isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8", errors="replace", newline=None)
+    extras = [name for name in (sequence, truth) if name is not None]
+    readings: Iterable[cb.Reading] = cb.read_observations(
+        sys.stdin if live else data, hmm, columns=names_in(column or []), extras=extras
+    )
+    if state is not None and extras:
+        raise InputError("--state continues one sequence. Leave out --sequence and --truth.")
+    if not live or truth is not None:
+        readings = _whole(readings)
+    if truth is not None:
+        write_rows(output, *_scores(hmm, list(readings), risks, table, sequence is not None))
+        return
+
+    stream = cb.Filter(hmm, risks, table)
+    if state is not None and state.exists():
+        _resume(stream, state)
+    suffixes = [f"_{each:g}" for each in risks] if len(risks) > 1 else [""]
+    columns = [*extras, "step", *(f"estimate{suffix}" for suffix in suffixes)]
+    columns += [f"weight_{name}{suffix}" for suffix in suffixes for name in hmm.states] * weights
+    try:
+        rows = _rows(stream, readings, decisions, weights)
+        write_rows(output, columns, rows if live else list(rows), flush=live)
+    finally:
+        if state is not None and live:  # what was read from a stream cannot be read again
+            cb.write_filter(stream, state)
+    if state is not None and not live:
+        cb.write_filter(stream, state)
+
+
+def _whole(readings: Iterable[cb.Reading]) -> list[cb.Reading]:
+    read = list(readings)
+    if not read:
+        raise InputError("There is no observation. Give one a line.")
+    gaps = [line for line, seen, _ in read if seen is None or (isinstance(seen, list) and None in seen)]
+    say(f"{len(read):,} observations" + (f"; {len(gaps):,} missing, the first on line {gaps[0]}" if gaps else ""))
+    return read
+
+
+def _rows(
+    stream: cb.Filter, readings: Iterable[cb.Reading], decisions: Sequence[Any], weights: bool
+) -> Iterator[list[Any]]:
+    """Sequences may be interleaved: each keeps its own state."""
+    paused: dict[str | None, cb.FilterState] = {}
+    fresh, current, step = stream.state, None, stream.state.steps
+    for line, observation, extras in readings:
+        if extras and extras[0] != current:
+            paused[current], current = stream.state, extras[0]
+            stream.state = paused.pop(current, fresh)
+            step = stream.state.steps
+        try:
+            decided = stream.update(observation).tolist()
+        except InputError as error:
+            raise InputError(f"Line {line}: {error}") from None
+        shown = stream.weights if weights else None
+        yield [*extras, step, *map(decisions.__getitem__, decided), *([] if shown is None else shown.ravel().tolist())]
+        step += 1
+
+
+def _resume(stream: cb.Filter, path: Path) -> None:
+    saved = cb.read_filter(path)
+    if _settings(saved) != _settings(stream):
+        raise InputError(f"{path} was saved with another model, risk or loss. Use the same, or another file.")
+    stream.state = saved.state
+    say(f"Resumed after {saved.state.steps:,} steps.")
+
+
+def _settings(stream: cb.Filter) -> tuple[object, ...]:
+    return stream.hmm, stream.risk.ravel().tolist(), stream.loss is not None and stream.loss.tolist()
+
+
+def _scores(
+    hmm: cb.HMM, readings: list[cb.Reading], risks: list[float], loss: Any, in_sequences: bool
+) -> tuple[Sequence[str], list[cb.Score]]:
+    sequences: dict[str, list[cb.Reading]] = {}
+    for reading in readings:
+        sequences.setdefault(reading.extras[0] if in_sequences else "", []).append(reading)
+    ordered = [reading for part in sequences.values() for reading in part]
+    names = {str(at): name for at, name in enumerate(hmm.states)} | {str(name): name for name in hmm.states}
+    if unknown := next((reading for reading in readings if reading.extras[-1] not in names), None):
+        raise InputError(f"Line {unknown.line}: the true state is {unknown.extras[-1]!r}. Give a state of the model.")
+    observations, states = [each.observation for each in ordered], [names[each.extras[-1]] for each in ordered]
+    lengths = [len(part) for part in sequences.values()]
+    return cb.Score._fields, cb.score_risks(hmm, observations, states, risks=risks, loss=loss, lengths=lengths)
