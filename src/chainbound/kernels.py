@@ -47,7 +47,7 @@ def device(function: Function) -> Function:
 
 def finite_kernel(function: Function) -> Function:
     """A kernel that never meets NaN, which lets its comparisons be vectorised."""
-    return _compiled(function, fastmath={"nnan", "nsz"})
+    return _compiled(function, fastmath={"nnan", "nsz", "contract"})
 
 
 def pasted(function: Function) -> Function:

@@ -20,6 +20,11 @@ def test_a_gaussian_with_a_missing_dimension_uses_its_marginal():
         assert logs[:, state] == pytest.approx([both, second, 0])
 
 
+def test_plain_likelihoods_are_right_to_rounding():
+    logs = np.c_[np.zeros(10_000), np.linspace(-180, 0, 10_000), np.full(10_000, -np.inf)]
+    assert cb.LogLikelihoods().likelihoods(logs).plain == pytest.approx(np.exp(logs), rel=6e-16, abs=0)
+
+
 def test_poisson_with_a_rate_of_zero():
     logs = cb.Poisson([0, 2.5]).log_likelihoods(np.array([0, 3, np.nan]))
     assert logs == pytest.approx(np.vstack([stats.poisson([0, 2.5]).logpmf([[0], [3]]), [0, 0]]))

@@ -14,12 +14,13 @@ from chainbound.arrays import Floats, Ints
 from chainbound.checks import distributions, real_array, refuse
 from chainbound.errors import InputError, listing
 from chainbound.hidden.draws import Sampler
-from chainbound.hidden.recursion import LEAST, LOG, PLAIN, Likelihoods
+from chainbound.hidden.recursion import Likelihoods
+from chainbound.hidden.registers import size_for
+from chainbound.hidden.scaling import scale, scaled
 from chainbound.kernels import bound, kernel
 from chainbound.states import StateSpace
 
 Observations = NDArray[Any]
-_LOG_LEAST = math.log(LEAST)
 _MAX_COUNT = 2**53
 
 
@@ -68,18 +69,14 @@ class Emission(ABC):
 
     def likelihoods(self, observations: Observations) -> Likelihoods:
         """Checked observations in the form that the recursion takes."""
-        return _scaled(self.log_likelihoods(observations))
+        return scaled(self.log_likelihoods(observations))
 
     def loader(self, n_states: int) -> tuple[Likelihoods, Callable[[Any, int], None]]:
         """For streams: the likelihoods of one step, and a function that fills them from an observation and its step."""
         width = self.width or n_states
         point, logs = np.empty((1, width)), np.zeros((1, n_states))
-        seen = _scaled(logs)
-        fill, subtract_peak, plain = (
-            self._filler(point, logs),
-            bound(_subtract_peaks, logs, *seen[1:]),
-            seen.table[PLAIN],
-        )
+        seen = scaled(logs)
+        fill, rescale = self._filler(point, logs), bound(scale, size_for(n_states, 1), *seen[1:])
 
         def load(observation: Any, step: int) -> None:
             try:
@@ -91,8 +88,7 @@ class Emission(ABC):
             if not usual or fill():
                 given = [None] * width if observation is None else observation
                 logs[:] = self.log_likelihoods(self.checked([given], n_states, step))
-            subtract_peak()
-            np.exp(plain, out=plain)
+            rescale()
 
         return seen, load
 
@@ -117,7 +113,7 @@ class Categorical(Emission):
         self._symbols = range(count) if list(names) == list(range(count)) else names
         with np.errstate(divide="ignore"):
             self._logs = np.log(np.vstack([self._matrix.T, np.ones(self.n_states)]))
-        self._seen = _scaled(self._logs)
+        self._seen = scaled(self._logs)
         self._rows: dict[Any, int] = {symbol: row for row, symbol in enumerate(self._symbols)} | {None: count}
         self._sampler = Sampler(self._matrix)
 
@@ -257,26 +253,6 @@ def _outside_whole_numbers(array: Observations, end: int) -> NDArray[np.bool_] |
     if array.dtype.kind != "f" and (not len(array) or (array.min() >= 0 and array.max() < end)):
         return None
     return np.asarray((array < 0) | (array >= end) | (np.floor(array) < array))
-
-
-def _scaled(logs: Floats) -> Likelihoods:
-    seen = Likelihoods(np.arange(len(logs)), np.empty((2, *logs.shape)), np.empty(len(logs)))
-    _subtract_peaks(np.require(logs, float, ["C", "W"]), seen.table, seen.log_peaks)
-    np.exp(seen.table[PLAIN], out=seen.table[PLAIN])
-    return seen
-
-
-@kernel
-def _subtract_peaks(logs: Floats, table: Floats, log_peaks: Floats) -> None:
-    """Fill the table, with its plain half still as logs."""
-    for row in range(len(logs)):
-        peak = -1e308
-        for i in range(logs.shape[1]):
-            peak = max(peak, logs[row, i])
-        log_peaks[row] = peak
-        for i in range(logs.shape[1]):
-            relative = table[LOG, row, i] = logs[row, i] - peak
-            table[PLAIN, row, i] = max(relative, _LOG_LEAST) if relative > -np.inf else relative
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Gaussian emissions, in one or several dimensions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from chainbound.arrays import Floats, Ints, Mask
 from chainbound.checks import real_array, refuse
 from chainbound.errors import InputError
 from chainbound.hidden.emissions import Emission, Observations
+from chainbound.hidden.registers import local_array, size_for
 from chainbound.kernels import bound, kernel
 
 _Tables = tuple[Floats, Floats, Floats]
@@ -44,14 +45,15 @@ class Gaussian(Emission):
     def log_likelihoods(self, observations: Observations) -> Floats:
         points = np.require(observations, float, ["C", "W"]).reshape(-1, self.width)
         logs = np.empty((len(points), self.n_states))
-        if _log_densities(points, *self._complete, logs):
+        size = size_for(self.n_states, len(points))
+        if _log_densities(size, points, *self._complete, logs):
             present = ~np.isnan(points)
             gaps = np.flatnonzero(~present.all(axis=1))
             patterns, which = np.unique(present[gaps], axis=0, return_inverse=True)
             for at, pattern in enumerate(patterns):  # the marginal over the dimensions that are there
                 steps = gaps[which == at]
                 part = np.empty((len(steps), self.n_states))
-                _log_densities(np.ascontiguousarray(points[steps][:, pattern]), *self._tables(pattern), part)
+                _log_densities(size, np.ascontiguousarray(points[steps][:, pattern]), *self._tables(pattern), part)
                 logs[steps] = part
         return logs
 
@@ -63,7 +65,7 @@ class Gaussian(Emission):
         return points.reshape(len(states), *self._means.shape[1:])
 
     def _filler(self, point: Floats, logs: Floats) -> Callable[[], bool | None]:
-        return bound(_log_densities, point, *self._complete, logs)
+        return bound(_log_densities, size_for(self.n_states, 1), point, *self._complete, logs)
 
     def _tables(self, present: Mask) -> _Tables:
         """Means, whitening matrices and log normalisers, with the state as the last index."""
@@ -93,16 +95,28 @@ def _full_matrices(covariances: Floats, n_states: int, width: int) -> Floats:
 
 
 @kernel
-def _log_densities(points: Floats, means: Floats, whitening: Floats, constants: Floats, logs: Floats) -> bool:
+def _log_densities(
+    size: Sized, points: Floats, means: Floats, whitening: Floats, constants: Floats, logs: Floats
+) -> bool:
     """Fill `logs`, and say whether any point lacks a dimension."""
     gaps, width = False, points.shape[1]
+    if width == 1:
+        n, flat = len(size), logs.flat
+        mean, inverse, constant = (
+            local_array(size, means[0]),
+            local_array(size, whitening[0, 0]),
+            local_array(size, constants),
+        )
+        for i in range(n):
+            mean[i], inverse[i], constant[i] = means[0, i], whitening[0, 0, i], constants[i]
+        for step in range(len(points)):
+            point = points.flat[step]
+            gaps |= np.isnan(point)
+            for i in range(n):
+                flat[step * n + i] = constant[i] - 0.5 * (inverse[i] * (point - mean[i])) ** 2
+        return gaps
     for step in range(len(points)):
-        if width == 1:
-            gaps |= np.isnan(points[step, 0])
-            for i in range(len(constants)):
-                logs[step, i] = constants[i] - 0.5 * (whitening[0, 0, i] * (points[step, 0] - means[0, i])) ** 2
-            continue
-        for i in range(len(constants)):
+        for i in range(len(size)):
             squares = 0.0
             for a in range(width):
                 whitened = 0.0

@@ -12,11 +12,11 @@ from chainbound.checks import real_array, refuse
 from chainbound.errors import InputError
 from chainbound.hidden.emissions import Emission, Observations
 from chainbound.hidden.recursion import Dynamics, Lanes, Likelihoods, Rule, advance, new_scratch
+from chainbound.hidden.registers import size_for
 from chainbound.hidden.weights import as_logs, log_totals
 from chainbound.workers import checkpoint, run_each, thread_count
 
 _CHUNK_CELLS, _CHUNK_WORK = 1 << 17, 1 << 28
-_WORTH_COMPILING, _MOST_UNROLLED = 100_000, 8  # steps, states
 _WORTH_A_THREAD = 3_000_000  # multiplications
 _RUN_UP = 4_000  # steps
 
@@ -34,15 +34,10 @@ def sequence_starts(lengths: Any, steps: int) -> Ints:
     if lengths is None:
         return np.array([0, steps])
     sizes = real_array(lengths, "The lengths", 1)
-    refuse(sizes, (sizes < 0) | (sizes % 1 != 0), "The lengths", "Give whole numbers of at least 0.")
+    refuse(sizes, (sizes < 0) | (np.floor(sizes) < sizes), "The lengths", "Give whole numbers of at least 0.")
     if sizes.sum() != steps:
         raise InputError(f"The lengths sum to {sizes.sum():.0f}, and there are {steps} observations. Make them agree.")
     return np.append(0, np.cumsum(sizes[sizes > 0])).astype(np.int64)
-
-
-def size_for(n_states: int, steps: int) -> Sized:
-    """The recursion's `size`. A long job on few states repays having the loops compiled for that many."""
-    return (0,) * n_states if n_states <= _MOST_UNROLLED and steps >= _WORTH_COMPILING else np.empty(n_states)
 
 
 @dataclass

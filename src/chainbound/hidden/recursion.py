@@ -57,8 +57,10 @@ class Likelihoods(NamedTuple):
     """What some observations say. Several may share a row."""
 
     rows: Ints
-    table: Floats
-    """2 x rows x states, relative to the row's peak."""
+    logs: Floats
+    """Rows x states."""
+    plain: Floats
+    """The same, relative to the row's peak."""
     log_peaks: Floats
 
 
@@ -133,22 +135,34 @@ def _plain_steps(
     now, weights, ahead = local_array(size, scratch[0]), local_array(size, scratch[1]), local_array(size, scratch[2])
     _copy(state, now, n)
     choices, log_scale = len(rule.log_regrets), 0.0
+    hit = 1.0 if choices else rule.factors[PLAIN, n]
     while step < end:
-        row, peak = np.uint64(seen.rows[step]), 0.0
+        row = np.uint64(seen.rows[step])
         for i in range(n):
-            weights[i] = now[i] * seen.table[PLAIN, row, i]
+            weights[i] = now[i] * seen.plain[row, i]
+        peak = weights[0]
+        for i in range(1, n):
             peak = weights[i] if weights[i] > peak else peak
-        if rule.follows:
-            decision = signed(decisions[step])
-        elif choices:
-            decision = _least_regret(weights, n, rule.regrets, scratch[3, :choices])
-        else:
-            decision = _first_at_least(weights, n, peak * (1 - _TIE))
-        if peak < SAFE or decision < 0:
+        if peak < SAFE:
             break
-        factors = _tilt_start(decision, n, choices)
+        near = decision = 0
         for i in range(n):
-            weights[i] *= rule.factors[PLAIN, np.uint64(factors + i)]
+            near += weights[i] >= peak * (1 - _TIE)
+            decision += i * (weights[i] >= peak)
+        if near == 1 and not (choices or rule.follows):  # the usual case, in which the tilt need not wait
+            for i in range(n):
+                weights[i] *= hit if weights[i] >= peak else 1.0
+        else:
+            if rule.follows:
+                decision = decisions[step]
+            elif choices:
+                decision = _least_regret(weights, n, rule.regrets, scratch[3, :choices])
+            else:
+                decision = _first_at_least(weights, n, peak * (1 - _TIE))
+            if decision < 0:
+                break
+            for i in range(n):
+                weights[i] *= rule.factors[PLAIN, np.uint64(_tilt_start(decision, n, choices) + i)]
         _move(size, weights, dynamics, ahead)
         unsafe = False
         for i in range(n):
@@ -165,7 +179,7 @@ def _plain_steps(
         if peak < 1 / _RESCALE:
             log_scale -= _LOG_RESCALE
             for i in range(n):
-                now[i] *= _RESCALE
+                state[i] = now[i] = now[i] * _RESCALE  # the store keeps this a branch, off the usual path
     _copy(now, state, n)
     return step, log_scale
 
@@ -179,7 +193,7 @@ def _log_step(
     logs, weights, ahead, scores = scratch[0], scratch[1], scratch[2], scratch[3]
     for i in range(n):
         logs[i] = state[i] if state[0] < 0 else np.log(state[i])
-    log_scale = weigh_in_logs(logs[:n], seen.table[LOG, row])
+    log_scale = weigh_in_logs(logs[:n], seen.logs[row])
     if log_scale == -np.inf:
         return log_scale
 
@@ -194,7 +208,7 @@ def _log_step(
     elif not rule.follows:
         decisions[step] = _first_log_at_least(logs[:n], -16 * _TIE * (1 + rule.log_unit))
     factors = rule.factors[LOG, _tilt_start(decisions[step], n, choices) :]
-    log_scale += weigh_in_logs(logs[:n], factors) + seen.log_peaks[row] + rule.log_unit
+    log_scale += weigh_in_logs(logs[:n], factors) + rule.log_unit
 
     for i in range(n):
         weights[i] = np.exp(logs[i]) if logs[i] > 2 * _LOG_SAFE else 0.0

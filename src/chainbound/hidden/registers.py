@@ -17,6 +17,12 @@ from chainbound.kernels import pasted
 
 TILE = 32
 _CACHE_LINE = 64
+_WORTH_COMPILING = 100_000  # steps times states
+
+
+def size_for(n_states: int, steps: int) -> Sized:
+    """A long job on few states repays having the loops compiled for that many."""
+    return (0,) * n_states if n_states <= 8 and steps * n_states >= _WORTH_COMPILING else np.empty(n_states)
 
 
 def tiled(matrix: Floats) -> Floats:

@@ -43,7 +43,7 @@ def _extend(dynamics: Dynamics, seen: Likelihoods, is_first: Mask, scores: Float
                 source = dynamics.sources[entry] if candidate > score else source
                 score = max(score, candidate)
             ahead[j], came_from[step, j] = initial[j] if is_first[step] else score, source
-        if weigh_in_logs(ahead, seen.table[LOG, seen.rows[step]]) == -np.inf:
+        if weigh_in_logs(ahead, seen.logs[seen.rows[step]]) == -np.inf:
             return step
         for j in range(len(now) - 1, -1, -1):
             now[j] = ahead[j]

@@ -3,15 +3,13 @@
 import numpy as np
 
 from chainbound.arrays import Floats
-from chainbound.hidden.recursion import LOG, PLAIN, SAFE, Likelihoods, weigh_in_logs
+from chainbound.hidden.recursion import SAFE, Likelihoods, weigh_in_logs
 from chainbound.kernels import kernel, signed
 
 
 def uninformative(steps: int, n_states: int) -> Likelihoods:
     """The likelihoods of missing observations."""
-    return Likelihoods(
-        np.zeros(steps, np.int64), np.stack([np.ones((1, n_states)), np.zeros((1, n_states))]), np.zeros(1)
-    )
+    return Likelihoods(np.zeros(steps, np.int64), np.zeros((1, n_states)), np.ones((1, n_states)), np.zeros(1))
 
 
 def as_logs(states: Floats) -> Floats:
@@ -31,30 +29,30 @@ def normalise(states: Floats, seen: Likelihoods | None = None, others: Floats | 
     """
     logs = np.empty(len(states))
     seen = uninformative(*states.shape) if seen is None else seen
-    _normalise(states, seen, states[:0] if others is None else others, logs, np.empty((2, states.shape[1])))
+    _normalise(states, seen, states[:0] if others is None else others, logs, np.empty(states.shape[1]))
     return logs
 
 
 @kernel
-def _normalise(states: Floats, seen: Likelihoods, others: Floats, logs: Floats, scratch: Floats) -> None:
-    weights, extra, n = scratch[0], scratch[1], states.shape[1]
+def _normalise(states: Floats, seen: Likelihoods, others: Floats, logs: Floats, weights: Floats) -> None:
+    n = states.shape[1]
     for step in range(len(states)):
-        row, shift, total, doubtful = signed(seen.rows[step]), 0.0, 0.0, states[step, 0] < 0
+        row = signed(seen.rows[step])
+        shift, total, doubtful = seen.log_peaks[row], 0.0, states[step, 0] < 0
         for i in range(n):
             other = others[step, i] if len(others) else 1.0
-            weights[i] = states[step, i] * seen.table[PLAIN, row, i] * other
-            doubtful |= (other < 0) | ((seen.table[PLAIN, row, i] < SAFE) & (weights[i] > 0))
+            weights[i] = states[step, i] * seen.plain[row, i] * other
+            doubtful |= (other < 0) | ((seen.plain[row, i] < SAFE) & (weights[i] > 0))
             total += weights[i]
         if doubtful:
             for i in range(n):
                 weights[i] = states[step, i] if states[step, 0] < 0 else np.log(states[step, i])
                 if len(others):
                     weights[i] += others[step, i] if others[step, 0] < 0 else np.log(others[step, i])
-                extra[i] = seen.table[LOG, row, i]
-            shift, total = weigh_in_logs(weights, extra), 0.0
+            shift, total = weigh_in_logs(weights, seen.logs[row]), 0.0
             for i in range(n):
                 weights[i] = np.exp(weights[i])
                 total += weights[i]
         for i in range(n):
             states[step, i] = weights[i] / total
-        logs[step] = np.log(total) + shift + seen.log_peaks[row]
+        logs[step] = np.log(total) + shift
