@@ -50,7 +50,7 @@ def test_each_line_of_a_stream_is_answered_at_once(pump):
 def test_interleaved_sequences_and_clusters(run, pump):
     lines = "id,y\na,2\nb,7\na,2\nb,7\n"
     result = run("filter", pump, "--sequence", "id", "--clusters", "ok,bad,bad", input=lines)
-    assert result.stdout.split() == ["id,step,estimate", "a,0,ok", "b,0,bad", "a,1,ok", "b,1,bad"]
+    assert result.stdout.split() == ["sequence,step,estimate", "a,0,ok", "b,0,bad", "a,1,ok", "b,1,bad"]
 
 
 def test_a_stream_resumes_from_its_state(run, pump, tmp_path):

@@ -59,6 +59,9 @@ def test_a_compressed_matrix_without_names(write):
         ";a;b\na;1 428;12\nb;3;4\n",
         ";a;b\na;1.428,0;12\nb;3;4\n",
         ",a,b,Total\na,1428,12,1440\nb,3,4,7\nTotal,1431,16,1447\n",
+        "-,1,2\n1,1428,12\n2,3,4\n",
+        "from,to,count\n1,1.0,1428\n1,2.0,12\n2,1.0,3\n2,2.0,4\n",
+        ",Ä,Ö\nÄ,1428,12\nÖ,3,4\n".encode("cp1252"),
         "to,from,count\na,a,1400\nb,a,12\na,b,3\nb,b,4\na,a,28\n",
     ],
 )
@@ -121,6 +124,11 @@ def test_the_kind_can_be_given(write):
         (",a,b,c\na,5,2,1\nb,1,1\n", "Line 3 has 3 cells"),
         (",a,b\na,5,2\nc,1,1\n", "Line 3: the row 'c' has no column"),
         (",a,b\na,5,2\na,1,1\n", "Lines 2 and 3"),
+        (",1,2,3\n0,50,3,1\n1,4,40,2\n2,0,5,9\n", "the row '0' has no column"),
+        ("2020,1,2\n1,50,3\n2,4,40\n", "may hold names or values"),
+        ("1,2,3\n50,3,1\n4,40,2\n", "may hold names or values"),
+        (",Summe,A,B\nA,53,50,3\nB,44,4,40\n", "'Summe'.*look like totals"),
+        ("from,to,count\nA,A,5\nA,B,1\nA,Total,6\n", "'Total'.*look like totals"),
         (",a,a\na,5,2\n", "a column is named 'a'"),
         (",a,b\na,rest,rest\n", "second 'rest'"),
         ("from,to,probability\na,b,.5\na,b,.5\n", "Lines 2 and 3 both"),
@@ -136,5 +144,5 @@ def test_bad_tables_are_named(write, content, message):
 
 
 def test_options_for_counts_are_not_ignored_elsewhere(write):
-    with pytest.raises(cb.InputError, match="confidence is for counts"):
+    with pytest.raises(cb.InputError, match="confidence is for tables of counts"):
         cb.read_chain(write(CLEAN), confidence=0.9)

@@ -71,6 +71,9 @@ def test_bad_models_are_named(examples, write, old, new, message):
         ("y\r\n1.5\r\n\r\n-2\r\n\r\n", []),
         ("my level\n1.5\n?\n-2", []),
         ("y\n1,5\nnan\n-2\n", []),
+        ("t,y,z\n1,1.500,7,\n2,NA,7,\n3,-2,7,\n", ["y"]),
+        ("t y\n1 1.5 \n2 NA \n3 -2 \n", ["y"]),
+        ("1.500\r\r\nNA\r\r\n-2.000\r\r\n", []),
         (",y\n0,1.5\n1,\n2,-2\n", []),
         ("Log of May\n\nt;Y;note\n0;1,5;a, b\n\n1;;\n2;-2;\n", ["y"]),
         ('"t","y"\n"1","0:00",1.5\n"2","0:01",NA\n"3","0:02",-2\n', ["y"]),
@@ -92,6 +95,15 @@ def test_observations_in_many_forms(write, text, columns):
 def test_bad_observations_are_named(write, text, columns, message):
     with pytest.raises(cb.InputError, match=message):
         list(cb.read_observations(write(text), GAUGE, columns=columns))
+
+
+def test_a_stream_settles_its_decimal_mark_when_a_value_shows_it():
+    def read(*lines):
+        return [each.observation for each in cb.read_observations(["# log", "t;y", *lines], GAUGE, columns=["y"])]
+
+    assert read("1;0", "2;0,5", "3;1,234") == [0, 0.5, 1.234]
+    with pytest.raises(cb.InputError, match="Line 4: '1,234' may mean"):
+        read("1;0", "2;1,234")
 
 
 def test_a_table_that_r_wrote(shared):

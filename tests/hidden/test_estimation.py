@@ -148,6 +148,15 @@ def test_a_large_sparse_model_stays_sparse():
     assert cb.estimate_states(hmm, [0] * 20, risk=1).tolist() == cb.viterbi(hmm, [0] * 20).tolist() == list(range(20))
 
 
+def test_a_tiny_initial_probability():
+    hmm = cb.HMM([1, 1e-70], M.transition, M.emission)
+    assert cb.log_likelihood(hmm, [0, 0], lengths=[1, 1]) == pytest.approx(2 * np.log(0.8))
+
+
+def test_a_huge_risk_still_tells_close_weights_apart():
+    assert cb.estimate_states(cb.HMM([0.49999, 0.50001], np.eye(2), M.emission), [None], 1e9).tolist() == [1]
+
+
 def test_no_observations():
     assert cb.log_likelihood(M, []) == 0
     assert cb.estimate_states(M, []).shape == cb.viterbi(M, []).shape == (0,)

@@ -12,6 +12,10 @@ from paths import M
 MEANS, COVARIANCES = np.array([[0, 1], [2, -1]]), np.array([[[1, 0.5], [0.5, 2]], [[3, -1], [-1, 1]]])
 
 
+def named(states):
+    return cb.HMM(M.initial, M.transition, M.emission, states)
+
+
 def test_a_gaussian_with_a_missing_dimension_uses_its_marginal():
     logs = cb.Gaussian(MEANS, COVARIANCES).log_likelihoods(np.array([[1, 2], [np.nan, 2], [np.nan, np.nan]]))
     for state in range(2):
@@ -67,6 +71,7 @@ def test_named_symbols_and_pandas():
         cb.HMM([0.75, 0.25], M.transition, M.emission), pd.Series([0, pd.NA, 1], dtype="Int64")
     )
     assert cb.log_likelihood(hmm, pd.Series(["quiet", None, "loud"])) == expected
+    assert cb.log_likelihood(hmm, np.ma.array(["quiet", "loud", "loud"], mask=[0, 1, 0])) == expected
     assert set(cb.simulate(hmm, 50).observations) == {"quiet", "loud"}
 
 
@@ -89,6 +94,8 @@ def test_a_model_cannot_be_changed():
         (lambda: cb.Gaussian([0, 1], [1, 0]), "variances above 0"),
         (lambda: cb.Gaussian(MEANS, [[[1, 2], [2, 1]]] * 2), "positive definite"),
         (lambda: cb.Gaussian(MEANS, [1, 1, 1]), r"shape \(3,\)"),
+        (lambda: cb.HMM([1, 0], np.eye(2), cb.Categorical(pd.DataFrame(np.eye(2), [*"ba"])), "ab"), "in the order"),
+        (lambda: cb.risk_cost(named("ab"), risk=1, steps=2, truth=named("ba")), "in one order"),
         (lambda: cb.Poisson([1, np.nan]), "is nan"),
         (lambda: cb.HMM.from_hmmlearn(hmmlearn.GaussianHMM(2)), "not fitted"),
         (lambda: cb.estimate_states(M.with_emission(cb.Poisson([1, 2])), [1, 2.5]), "step 1 is 2.5"),

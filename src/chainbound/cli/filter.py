@@ -51,12 +51,12 @@ def filter(
     stream = cb.Filter(hmm, risks, table)
     if state is not None and state.exists():
         _resume(stream, state)
-    suffixes = [f"_{each:g}" for each in risks] if len(risks) > 1 else [""]
-    columns = [*extras, "step", *(f"estimate{suffix}" for suffix in suffixes)]
+    suffixes = [f"_{each!r}".removesuffix(".0") for each in risks] if len(risks) > 1 else [""]
+    columns = [*(["sequence"] if extras else []), "step", *(f"estimate{suffix}" for suffix in suffixes)]
     columns += [f"weight_{name}{suffix}" for suffix in suffixes for name in hmm.states] * weights
     try:
         rows = _rows(stream, readings, decisions, weights)
-        write_rows(output, columns, rows if live else list(rows), flush=live)
+        write_rows(output, columns, rows if live and output is Format.CSV else list(rows), flush=live)
     finally:
         if state is not None and live:  # what was read from a stream cannot be read again
             cb.write_filter(stream, state)
@@ -69,7 +69,10 @@ def _whole(readings: Iterable[cb.Reading]) -> list[cb.Reading]:
     if not read:
         raise InputError("There is no observation. Give one a line.")
     gaps = [line for line, seen, _ in read if seen is None or (isinstance(seen, list) and None in seen)]
-    say(f"{len(read):,} observations" + (f"; {len(gaps):,} missing, the first on line {gaps[0]}" if gaps else ""))
+    say(
+        f"{len(read):,} observations, from line {read[0].line}"
+        + (f"; {len(gaps):,} missing, the first on line {gaps[0]}" if gaps else "")
+    )
     return read
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from chainbound.arrays import Floats
 from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
-from chainbound.formats.layouts import Cells, cells_of
+from chainbound.formats.layouts import TOTALS, Cells, cells_of
 from chainbound.formats.numbers import Spelling, hundredth, interval_ends
 from chainbound.formats.probabilities import EXACT, Transitions, exact_ends
 from chainbound.formats.table import read_table
@@ -24,7 +24,7 @@ def read_chain_table(text: str, kind: str | None, from_counts: Callable[..., Cha
     """`kind` says what the values are, if known. `from_counts` is that constructor with the user's options."""
     table = read_table(text)
     cells = cells_of(table)
-    spelling = Spelling(zip(cells.lines, cells.texts, strict=True), table.delimiter)
+    spelling = Spelling(zip(cells.lines, cells.texts, strict=True), table.trusted_marks)
     marked = any("%" in cell for cell in cells.texts)
     scaled = [_plain(spelling, line, cell, False) for line, _, _, cell in cells]
     kind = kind or ("probabilities" if marked else cells.kind) or _kind_of(replace(cells, texts=scaled))
@@ -58,7 +58,7 @@ def _kind_of(cells: Cells) -> str:
     if any(text == _REST or "[" in text or "/" in text for text in cells.texts):
         return "probabilities"
     values = np.array(cells.texts, dtype=float)
-    sums, widths = np.bincount(cells.sources, values), np.bincount(cells.sources)
+    sums, widths = np.bincount(cells.sources, abs(values)), np.bincount(cells.sources)
     sums, widths = sums[sums != 0], widths[sums != 0]
     if (values == np.round(values)).all():
         hundreds = np.abs(sums - 100) <= widths / 2
@@ -81,9 +81,21 @@ def _counts(cells: Cells) -> sparse.coo_array:
     values, size = np.array(cells.texts, dtype=float), len(cells.names)
     counts = sparse.coo_array((values, (cells.sources, cells.targets)), shape=(size, size))
     counts.sum_duplicates()
+    _refuse_totals(counts, cells.names)
     if counts.nnz < len(values):
         cells.notes.append("Counts that are listed for the same transition are added up.")
     return counts
+
+
+def _refuse_totals(counts: sparse.coo_array, names: list[str]) -> None:
+    """A column that holds half of every row, and whose own row is empty or the sum of all, is no state."""
+    sums = counts.sum(axis=1)
+    halves = np.bincount(counts.col[(2 * counts.data == sums[counts.row]) & (counts.data > 0)], minlength=len(names))
+    for at in np.flatnonzero(halves == np.count_nonzero(sums)).tolist():
+        if sums[at] in (0, sums.sum() / 2) and ((halves[at] > 1 and sums.sum() > 40) or names[at].casefold() in TOTALS):
+            raise InputError(
+                f"The counts to {names[at]!r} are the sums of the others, so they look like totals. Remove them."
+            )
 
 
 def _probabilities(cells: Cells) -> Chain:

@@ -1,6 +1,7 @@
 """Where a table keeps its transitions: in a square matrix, or in a list of edges."""
 
 import math
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,7 @@ from itertools import chain, islice
 
 from chainbound.errors import InputError, listing
 from chainbound.formats.numbers import Spelling, looks_like_number
-from chainbound.formats.table import Row, Table, ragged
+from chainbound.formats.table import Row, Table, has_row_numbers, ragged
 
 _COLUMNS = {
     "source": "from",
@@ -18,7 +19,8 @@ _COLUMNS = {
     "probabilities": "probability",
     "rates": "rate",
 }
-_TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
+TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
+_WHOLE_FLOAT = re.compile(r"^(\d+)\.0$")
 _NOTHING = {"", "-", "\u2013", "\u2014"}
 
 
@@ -53,7 +55,7 @@ def cells_of(table: Table) -> Cells:
         titles = [_COLUMNS.get(cell.casefold(), cell.casefold()) for cell in row.cells]
         if {"from", "to"} <= set(titles):
             return _edge_list(Row(row.line, titles), chain(top[at + 1 :], table.rows))
-    return _matrix([*top, *table.rows], table.delimiter)
+    return _matrix([*top, *table.rows], table.trusted_marks)
 
 
 def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
@@ -69,18 +71,18 @@ def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
     cells, positions = Cells([], "counts" if "count" in wanted else "probabilities"), dict[str, int]()
     shift = None
     for row in rows:
-        if shift is None:  # R gives its column of row numbers no title
-            shift = int(row.filled == width + 1 and row.cells[0] == "1" and not looks_like_number(row.cells[1]))
+        shift = int(has_row_numbers(header, row) and not looks_like_number(row.cells[1])) if shift is None else shift
         if any(row.cells[width + shift :]):
             raise ragged(row, width)
         source, target, *values = (row.cells[at + shift] if at + shift < len(row.cells) else "" for at in columns)
         if "rest" in values[0].casefold():
             values = values[:1]
         if not (source and target and all(values)):
-            if (row.filled == 1 and row.cells[0] not in positions) or (source + target).casefold() in _TOTALS:
+            if (row.filled == 1 and row.cells[0] not in positions) or (source + target).casefold() in TOTALS:
                 cells.notes.append(_skipped(row))
                 continue
             raise InputError(f"Line {row.line}: {row.cells} lacks one of {', '.join(wanted)}. Fill it in.")
+        source, target = (_WHOLE_FLOAT.sub(r"\1", name) for name in (source, target))  # pandas turns 1 into 1.0
         if source.casefold() == "from" and target.casefold() == "to":
             continue  # the header again, where files were joined
         ends = positions.setdefault(source, len(positions)), positions.setdefault(target, len(positions))
@@ -94,7 +96,7 @@ def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
     return cells
 
 
-def _matrix(rows: list[Row], delimiter: str) -> Cells:
+def _matrix(rows: list[Row], trusted: str) -> Cells:
     widest = max((row.filled for row in rows), default=0)
     if widest < 2:
         raise InputError("No table was found. Give a square matrix, or the columns from, to and probability.")
@@ -103,8 +105,8 @@ def _matrix(rows: list[Row], delimiter: str) -> Cells:
     notes = []
     while body and body[-1].filled == 1 and not _is_numbers(body[-1]) and body[-1].cells[0] not in header.cells:
         notes.append(_skipped(body.pop()))
-    header, body = _with_names(*_without_margins(header, body))
-    header, body = _without_totals(header, body, delimiter, notes)
+    header, body = _with_names(*_without_margins(header, body), notes)
+    header, body = _without_totals(header, body, trusted, notes)
 
     as_in_rows = {row.cells[0].casefold(): row.cells[0] for row in body}
     titles = header.cells[1:]
@@ -154,7 +156,7 @@ def _without_margins(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
     return header, body
 
 
-def _with_names(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
+def _with_names(header: Row, body: list[Row], notes: list[str]) -> tuple[Row, list[Row]]:
     """Add the names of the columns and of the rows, where the table leaves them out."""
     width, titles = len(header.cells), set(header.cells)
     naming = [at for at in range(width) if all(row.cells[at] in titles for row in body)]
@@ -163,8 +165,21 @@ def _with_names(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
     ):  # the names stand in another column than the first
         order = sorted(range(width), key=lambda at: at != naming[0])
         header, *body = (Row(row.line, [row.cells[at] for at in order]) for row in [header, *body])
-    heads_name_columns = {row.cells[0] for row in body} == set(header.cells[1:]) and len(body) == width - 1
-    if _is_numbers(header) and len(body) == width - 1 and (header.cells[0] or not heads_name_columns):
+    corner, *others = header.cells
+    if _is_numbers(header) and len(body) == width - 1 and (corner not in _NOTHING or _NOTHING & set(others)):
+        firsts, counting = (
+            [row.cells[0] for row in body],
+            ([str(at + start) for at in range(width)] for start in (0, 1)),
+        )
+        if width > 2 and (
+            header.cells in counting
+            or (firsts == others and "".join(firsts).isdecimal() and len({*firsts}) == len(body))
+        ):
+            raise InputError(
+                f"Line {header.line} ({', '.join(header.cells)[:60]}) may hold names or values. Name the rows and "
+                "columns, and put a word such as 'from' in the corner."
+            )
+        notes.append("The table has no names, so its states are numbered from 0.")
         header, body = Row(header.line, [str(at) for at in range(width)]), [header, *body]
     if header.cells[0] and len(body) == width and all(map(_is_numbers, body)):
         named = [Row(row.line, [name, *row.cells]) for name, row in zip(header.cells, body, strict=True)]
@@ -172,21 +187,21 @@ def _with_names(header: Row, body: list[Row]) -> tuple[Row, list[Row]]:
     return header, body
 
 
-def _without_totals(header: Row, body: list[Row], delimiter: str, notes: list[str]) -> tuple[Row, list[Row]]:
+def _without_totals(header: Row, body: list[Row], trusted: str, notes: list[str]) -> tuple[Row, list[Row]]:
     """Drop a last row and a last column that are named as totals, and that add up."""
     last_row, last_column = body[-1].cells[0], header.cells[-1]
-    if not {last_row.casefold(), last_column.casefold()} & _TOTALS:
+    if not {last_row.casefold(), last_column.casefold()} & TOTALS:
         return header, body
-    spelling = Spelling(((row.line, cell) for row in body for cell in row.cells[1:]), delimiter)
+    spelling = Spelling(((row.line, cell) for row in body for cell in row.cells[1:]), trusted)
 
     def adds_up(*lines: Iterable[str]) -> bool:
         numbers = ([float((spelling.plain(cell) or "0").partition("/")[0]) for cell in line] for line in lines)
         return all(math.isclose(sum(parts), total, rel_tol=0.03) for *parts, total in numbers)
 
-    if last_row.casefold() in _TOTALS and adds_up(*zip(*(row.cells[1:] for row in body), strict=True)):
+    if last_row.casefold() in TOTALS and adds_up(*zip(*(row.cells[1:] for row in body), strict=True)):
         notes.append(f"The row {last_row!r} holds totals, and is left out.")
         body = body[:-1]
-    if last_column.casefold() in _TOTALS and adds_up(*(row.cells[1:] for row in body)):
+    if last_column.casefold() in TOTALS and adds_up(*(row.cells[1:] for row in body)):
         notes.append(f"The column {last_column!r} holds totals, and is left out.")
         header, *body = (Row(row.line, row.cells[:-1]) for row in [header, *body])
     return header, body

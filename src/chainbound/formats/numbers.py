@@ -15,9 +15,12 @@ _OTHER = {".": ",", ",": "."}
 class Spelling:
     """How one table writes its numbers."""
 
-    def __init__(self, cells: Iterable[tuple[int, str]], delimiter: str) -> None:
-        """Find the decimal mark from the first cell, given with its line, that shows it."""
-        self.mark = "."
+    def __init__(self, cells: Iterable[tuple[int, str]], trusted: str) -> None:
+        """Find the decimal mark from the first cell, given with its line, that shows it.
+
+        If none does, 1.234 and 1,234 are read in the English way where their mark is `trusted`, and else refused.
+        """
+        self.mark, self.is_shown = ".", True
         doubt = None
         for line, cell in cells:
             if "." not in cell and "," not in cell:
@@ -32,7 +35,8 @@ class Spelling:
                     return
                 if mark in text:
                     doubt = doubt or (line, text, mark)
-        if doubt and delimiter != ",":
+        self.is_shown = False
+        if doubt and doubt[2] not in trusted:
             line, text, mark = doubt
             raise InputError(
                 f"Line {line}: {text!r} may mean {text.replace(mark, '')} or {text.replace(mark, '.')}0. "

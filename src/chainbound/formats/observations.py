@@ -1,18 +1,18 @@
 """Observations in a table or a stream of lines: one step a row."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from chainbound.errors import InputError, listing
 from chainbound.formats.numbers import Spelling, looks_like_number
-from chainbound.formats.table import Row, delimiter_of, ragged, rows_of
+from chainbound.formats.table import Row, delimiter_of, has_row_numbers, ragged, rows_of
 from chainbound.formats.text import FilePath, lines_of, naming, read_text
 from chainbound.hidden.emissions import Categorical
 from chainbound.hidden.model import HMM
 
-_Lines = Callable[[], Iterable[str]]
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+_NO_DELIMITER = "\x1f"
 
 
 class Reading(NamedTuple):
@@ -32,68 +32,74 @@ def read_observations(
 
     `columns` names those that hold the observation, unless the table has no others.
     """
+    reader = _Reader(hmm, list(columns), list(extras))
     if isinstance(source, str) or not isinstance(source, Iterable):
         with naming(source):
-            text = read_text(source).rstrip("\r\n")
-            delimiter = delimiter_of(list(islice(lines_of(text), 200)))
-            yield from _Reader(hmm, columns, extras).readings(lambda: lines_of(text), delimiter, whole=True)
+            lines = lines_of(read_text(source).replace("\r\r\n", "\n").rstrip("\r\n"))
+            yield from reader.readings(list(islice(lines, 200)), lines)
     else:
-        lines = iter(source)
-        first = next(lines, "").lstrip("\ufeff")
-        yield from _Reader(hmm, columns, extras).readings(lambda: chain([first], lines), delimiter_of([first]), False)
+        lines, start = iter(source), []
+        for line in lines:
+            start.append(line.lstrip("\ufeff"))
+            if not start[-1].startswith("# "):
+                break
+        yield from reader.readings(start, lines)
 
 
 class _Reader:
-    def __init__(self, hmm: HMM, columns: Sequence[str], extras: Sequence[str]) -> None:
-        self._columns, self._extras = list(columns), list(extras)
-        self._width = hmm.emission.width or len(hmm.states)
-        self._is_scalar = hmm.emission.width == 1
-        self._symbols = (
-            {str(name): name for name in hmm.emission.symbols} if isinstance(hmm.emission, Categorical) else {}
-        )
+    def __init__(self, hmm: HMM, columns: list[str], extras: list[str]) -> None:
+        emission = hmm.emission
+        self._columns, self._extras = columns, extras
+        self._width, self._is_scalar = emission.width or len(hmm.states), emission.width == 1
+        self._symbols = {str(name): name for name in emission.symbols} if isinstance(emission, Categorical) else {}
 
-    def readings(self, lines: _Lines, delimiter: str, whole: bool) -> Iterator[Reading]:
-        """`lines()` gives the lines, and may be called again if they are a `whole` file."""
-        alone = self._width == 1 and not self._extras
-        if whole and delimiter in ", " and alone and self._is_one_column(list(islice(lines(), 200)), delimiter):
-            delimiter = ";"
-        rows = rows_of(lines(), delimiter, blank=True)
-        header, first = self._start(rows, lines if whole else None, delimiter)
+    def readings(self, start: list[str], rest: Iterator[str]) -> Iterator[Reading]:
+        """The layout is found from the lines at the `start`: many of a file's, or one of a stream's."""
+        delimiter = self._delimiter([line.strip("\r\n") for line in start if line.strip() and line[:2] != "# "])
+        sample, rows = list(rows_of(start, delimiter)), rows_of(chain(start, rest), delimiter, blank=True)
+        header, first = self._head(rows, max((row.filled for row in sample[:30]), default=0))
         if first is None:
             return
-        # R gives its column of row numbers no title.
-        shift = int(header is not None and len(first.cells) == len(header.cells) + 1 and first.cells[0].isdecimal())
+        shift = int(header is not None and has_row_numbers(header, first))
         width = len((header or first).cells) + shift
         chosen, others = ([at + shift for at in group] for group in self._positions(header, first))
-        rest = (row for row in rows_of(lines(), delimiter) if row.line >= first.line) if whole else [first]
-        cells = ((row.line, row.cells[at]) for row in rest for at in chosen if at < len(row.cells))
-        spelling = Spelling(() if self._symbols else cells, delimiter if whole else ",")
-        single = (header or first).filled == 1
+        trusted = {",": ".,", ";": ""}.get(delimiter, ".")
+
+        def spelling_of(rows: Iterable[Row]) -> Spelling:
+            cells = ((row.line, cell) for row in rows for at, cell in enumerate(row.cells) if at in chosen)
+            return Spelling(() if self._symbols else cells, trusted)
+
+        spelling = spelling_of(row for row in sample if row.line >= first.line)
         for row in chain([first], rows):
-            if not row.filled and not (single or len(row.cells) == width == self._width):
+            if not row.filled and (others or not (width == 1 or len(row.cells) == width == self._width)):
                 continue
             if header is not None and row.cells == header.cells:
                 continue  # the header again, where files were joined
             if any(row.cells[width:]) or (row.filled and len(row.cells) <= max(chosen + others)):
                 raise ragged(row, width)
+            if not spelling.is_shown:
+                spelling = spelling_of([row])
             values = [self._value(row.cells[at] if row.filled else "", spelling, row.line) for at in chosen]
             yield Reading(row.line, values[0] if self._is_scalar else values, [row.cells[at] for at in others])
 
-    def _is_one_column(self, lines: list[str], delimiter: str) -> bool:
-        """Whether the delimiter is none: a decimal comma under a lone title, or a space in a title or a symbol."""
-        if delimiter == " ":
-            return any(" " not in line.strip() or line.strip() in self._symbols for line in lines if line.strip())
-        return "," not in lines[0] and all(map(self._is_value, map(str.strip, lines[1:])))
+    def _delimiter(self, lines: list[str]) -> str:
+        """In a lone column, a space belongs to a title or a symbol, and a comma below the title to a number."""
+        found = delimiter_of(lines)
+        if self._width > 1 or self._extras:
+            return found
+        if found == " ":
+            titles = [name for name in self._columns if lines and name in lines[0].split()]
+            return found if titles and len(lines[0].split()) > 1 else _NO_DELIMITER
+        lone = found == "," and lines and "," not in lines[0] and all(map(self._is_value, map(str.strip, lines[1:])))
+        return _NO_DELIMITER if lone else found
 
-    def _start(self, rows: Iterator[Row], lines: _Lines | None, delimiter: str) -> tuple[Row | None, Row | None]:
+    def _head(self, rows: Iterator[Row], widest: int) -> tuple[Row | None, Row | None]:
         """The header, if there is one, and the first row of data. Titles above them are skipped."""
-        widest = max((row.filled for row in islice(rows_of(lines(), delimiter), 30)), default=0) if lines else 0
-        wanted = {name.casefold() for name in self._columns + self._extras}
         header = None
         for row in rows:
-            if header is not None and (row.filled or header.filled == 1):
+            if header is not None and (row.filled or max(len(row.cells), 1) == len(header.cells)):
                 return header, row
-            if row.filled and not wanted and all(map(self._is_value, row.cells)):
+            if row.filled and not (self._columns or self._extras) and all(map(self._is_value, row.cells)):
                 return None, row
             if row.filled >= max(widest - 1, 1) and (row.filled >= min(widest, 2) or not row.cells[0]):
                 header = row

@@ -29,6 +29,11 @@ class Table(NamedTuple):
     rows: Iterator[Row]
     """The rows that hold anything."""
 
+    @property
+    def trusted_marks(self) -> str:
+        """A file that is separated by commas has no decimal comma."""
+        return ".," if self.delimiter == "," else ""
+
 
 def read_table(text: str) -> Table:
     delimiter = delimiter_of(list(islice(lines_of(text), 200)))
@@ -59,6 +64,11 @@ def rows_of(lines: Iterable[str], delimiter: str, blank: bool = False) -> Iterat
                 )
     except csv.Error as error:
         raise InputError(f"Line {reader.line_num}: {error}. Check for a quotation mark that is not closed.") from None
+
+
+def has_row_numbers(header: Row, first: Row) -> bool:
+    """Whether the rows start with a column of numbers that has no title, as R writes them."""
+    return len(first.cells) == len(header.cells) + 1 and first.cells[0].isdecimal() and first.cells[-1] != ""
 
 
 def ragged(row: Row, width: int) -> InputError:

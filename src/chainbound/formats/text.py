@@ -48,7 +48,10 @@ def read_text(path: FilePath) -> str:
     except (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"The file cannot be read: {reason}. Check its name, and that it is whole.") from None
-    text = str(charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    text = str(
+        charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")).best()
+        or ""
+    )
     if not data.strip():
         raise InputError("The file is empty. Check that it was saved.")
     if not text or "\0" in text:

@@ -31,6 +31,8 @@ class Emission(ABC):
     """None if it suits any number."""
     width: int | None = 1
     """The numbers in one observation. None stands for one a state."""
+    state_names: list[Hashable] | None = None
+    """The names that its rows came with, if any."""
     parameters: tuple[str, ...] = ()
     """The attributes that define it."""
 
@@ -109,6 +111,7 @@ class Categorical(Emission):
     def __init__(self, matrix: ArrayLike, symbols: Iterable[Hashable] | None = None) -> None:
         self._matrix = distributions(matrix, "The emission matrix", 2)
         self.n_states, count = self._matrix.shape
+        self.state_names = list(getattr(matrix, "index", ())) if hasattr(matrix, "columns") else None
         names = StateSpace(count, symbols).names
         self._symbols = range(count) if list(names) == list(range(count)) else names
         with np.errstate(divide="ignore"):
@@ -128,9 +131,10 @@ class Categorical(Emission):
     def checked(self, observations: Any, n_states: int, first_step: int = 0) -> Observations:
         """Each observation's row of the table."""
         if self._symbols != range(len(self._symbols)):
-            names = np.asarray(observations, dtype=object)
-            if names.ndim == 1 or names.shape[1:] == (1,):
-                observations = [self._row(name, first_step + at) for at, name in enumerate(names.ravel().tolist())]
+            names = (
+                observations if isinstance(observations, list | tuple) else np.ma.asarray(observations, object).tolist()
+            )
+            observations = [self._row(name, first_step + at) for at, name in enumerate(names if names else [])]
         array = super().checked(observations, n_states, first_step)
         if array.dtype.kind == "f":
             array = np.where(np.isnan(array), len(self._symbols), array)
@@ -154,10 +158,14 @@ class Categorical(Emission):
         return self._seen._replace(rows=row), load
 
     def draw(self, states: Ints, rng: np.random.Generator) -> Observations:
-        drawn = self._sampler.draw(states, rng)
-        return drawn if self._symbols == range(len(self._symbols)) else np.array(self._symbols, dtype=object)[drawn]
+        return self.named(self._sampler.draw(states, rng))
+
+    def named(self, indices: Ints) -> Observations:
+        """The symbols at these indices."""
+        return indices if isinstance(self._symbols, range) else np.fromiter(self._symbols, object)[indices]
 
     def _row(self, name: Any, step: int) -> int | None:
+        name = name[0] if isinstance(name, list) and len(name) == 1 else name  # from a table of one column
         if _is_missing(name):
             return None
         if not isinstance(name, Hashable) or name not in self._rows:

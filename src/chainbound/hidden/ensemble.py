@@ -3,7 +3,7 @@
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.errors import InputError
+from chainbound.errors import InputError, listing
 from chainbound.hidden.emissions import Categorical, Observations
 from chainbound.hidden.losses import rule_for
 from chainbound.hidden.model import HMM, first_state
@@ -23,9 +23,11 @@ class Ensemble:
         self, hmm: HMM, estimator_risk: float, truth: HMM, risk: float, loss: Floats | None, paths: int
     ) -> None:
         n = len(hmm.states)
-        if len(truth.states) != n:
+        unnamed = range(n) in (hmm.states, truth.states) and len(truth.states) == n
+        if not unnamed and list(truth.states) != list(hmm.states):
             raise InputError(
-                f"The true model has {len(truth.states)} states, and the estimator's {n}. Make them agree."
+                f"The true model has the states {listing(truth.states)}, and the estimator's {listing(hmm.states)}. "
+                "Give both the same, in one order."
             )
         self._truth = truth
         self._filters: list[tuple[HMM, Rule]] = [(hmm, rule_for(estimator_risk, loss, n))]
@@ -47,7 +49,7 @@ class Ensemble:
         possible = np.where(states[:, :1] < 0, states > -np.inf, states > 0)
         parents, symbols = np.nonzero(possible @ (emission.matrix > 0))
         self.keep(parents)
-        return parents, symbols, np.array(emission.symbols)[symbols]
+        return parents, symbols, emission.named(symbols)
 
     def draw(self, rng: np.random.Generator) -> Observations:
         """For each path, an observation from its own normalised prediction."""

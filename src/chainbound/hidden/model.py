@@ -10,7 +10,7 @@ from scipy import sparse
 
 from chainbound.arrays import Floats
 from chainbound.checks import check_sums, distributions
-from chainbound.errors import InputError
+from chainbound.errors import InputError, listing
 from chainbound.hidden.emissions import Categorical, Emission, Poisson
 from chainbound.hidden.gaussian import Gaussian
 from chainbound.hidden.recursion import ALWAYS_DENSE, LEAST, SAFE, Dynamics, both_forms
@@ -46,6 +46,9 @@ class HMM:
         self._is_sparse = sparse.issparse(transition)
         self._initial = distributions(self._space.in_order(initial), "The initial distribution", 1)
         self._emission = emission if isinstance(emission, Emission) else Categorical(self._space.in_order(emission))
+        rows = self._emission.state_names
+        if rows is not None and set(rows) == set(self.states) and rows != list(self.states):
+            raise InputError(f"The emission's rows are {listing(rows)}. Put them in the order {listing(self.states)}.")
         for what, size in (("initial distribution", len(self._initial)), ("emission", self._emission.n_states)):
             if size not in (None, entries.size):
                 raise InputError(

@@ -66,6 +66,7 @@ class Pass:
         results = run_each(self._run_ahead, spans, size=work)
 
         total, reached = np.zeros(len(self.rules)), None
+        total -= np.count_nonzero(np.diff(self.starts)) * log_totals(self.first_state[None])
         for (begin, end), (guess, outcome) in zip(spans, results, strict=True):
             if guess is not None and (isinstance(outcome, InputError) or not _same_weights(guess, reached)):
                 guess, outcome = reached, self._run_span(begin, end, reached)

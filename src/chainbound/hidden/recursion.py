@@ -204,9 +204,9 @@ def _log_step(
                 weights[i] = logs[i] + rule.log_regrets[choice, i]
             scores[choice] = -_log_sum(weights[:n])
         best = _largest(scores[:choices])
-        decisions[step] = _first_log_at_least(scores[:choices], best - 16 * _TIE * (1 + min(abs(best), 1e9)))
+        decisions[step] = _first_log_at_least(scores[:choices], best - 16 * _TIE - 2.0**-50 * min(abs(best), 1e9))
     elif not rule.follows:
-        decisions[step] = _first_log_at_least(logs[:n], -16 * _TIE * (1 + rule.log_unit))
+        decisions[step] = _first_log_at_least(logs[:n], -16 * _TIE - 2.0**-51 * rule.log_unit)
     factors = rule.factors[LOG, _tilt_start(decisions[step], n, choices) :]
     log_scale += weigh_in_logs(logs[:n], factors) + rule.log_unit
 

@@ -61,7 +61,7 @@ def score_risks(
 
 def _indices(hmm: HMM, states: Any) -> Ints:
     array, n = np.asarray(states).ravel(), len(hmm.states)
-    numbered = hmm.states == range(n) or not any(isinstance(name, int) for name in hmm.states)
+    numbered = hmm.states == range(n) or not any(isinstance(name, int | float) for name in hmm.states)
     if array.dtype.kind in "iubf" and numbered and np.isin(array, np.arange(n)).all():
         return array.astype(np.int64)
     return np.array([hmm._space.index(name) for name in array.tolist()], dtype=np.int64)
