@@ -8,17 +8,27 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chainbound.chain.model import Chain as Chain
+    from chainbound.chain.row_sets import Constraint as Constraint
+    from chainbound.chain.row_sets import Hull as Hull
+    from chainbound.chain.row_sets import Optimiser as Optimiser
     from chainbound.chain.uncertainty import Absolute as Absolute
+    from chainbound.chain.uncertainty import Contamination as Contamination
+    from chainbound.chain.uncertainty import KLDivergence as KLDivergence
     from chainbound.chain.uncertainty import Relative as Relative
+    from chainbound.chain.uncertainty import TotalVariation as TotalVariation
     from chainbound.errors import InputError as InputError
     from chainbound.errors import ToleranceWarning as ToleranceWarning
+    from chainbound.errors import VerificationError as VerificationError
     from chainbound.formats.chains import read_chain as read_chain
+    from chainbound.formats.chains import write_chain as write_chain
     from chainbound.formats.hmm import read_filter as read_filter
     from chainbound.formats.hmm import read_hmm as read_hmm
     from chainbound.formats.hmm import write_filter as write_filter
     from chainbound.formats.hmm import write_hmm as write_hmm
     from chainbound.formats.observations import Reading as Reading
     from chainbound.formats.observations import read_observations as read_observations
+    from chainbound.formats.results import verify as verify
+    from chainbound.formats.results import write_result as write_result
     from chainbound.hidden.cost import ErrorDistribution as ErrorDistribution
     from chainbound.hidden.cost import RiskCost as RiskCost
     from chainbound.hidden.cost import error_distribution as error_distribution
@@ -53,16 +63,26 @@ if TYPE_CHECKING:
     from chainbound.hidden.stream import FilterState as FilterState
     from chainbound.hidden.viterbi import viterbi as viterbi
     from chainbound.questions.bounds import Bounds as Bounds
+    from chainbound.questions.expectation import expected_value as expected_value
+    from chainbound.questions.expectation import extreme_row as extreme_row
+    from chainbound.questions.expectation import lower_transition as lower_transition
+    from chainbound.questions.expectation import upper_transition as upper_transition
+    from chainbound.questions.paths import path_expectation as path_expectation
+    from chainbound.questions.paths import simulate_process as simulate_process
     from chainbound.questions.probability import hitting_probability as hitting_probability
+    from chainbound.questions.reach import Reach as Reach
+    from chainbound.questions.reach import reachability as reachability
     from chainbound.questions.time import hitting_time as hitting_time
 
 _EXPORTS = {
     "chain.model": ["Chain"],
-    "chain.uncertainty": ["Absolute", "Relative"],
-    "errors": ["InputError", "ToleranceWarning"],
-    "formats.chains": ["read_chain"],
+    "chain.row_sets": ["Constraint", "Hull", "Optimiser"],
+    "chain.uncertainty": ["Absolute", "Contamination", "KLDivergence", "Relative", "TotalVariation"],
+    "errors": ["InputError", "ToleranceWarning", "VerificationError"],
+    "formats.chains": ["read_chain", "write_chain"],
     "formats.hmm": ["read_filter", "read_hmm", "write_filter", "write_hmm"],
     "formats.observations": ["Reading", "read_observations"],
+    "formats.results": ["verify", "write_result"],
     "hidden.cost": ["ErrorDistribution", "RiskCost", "error_distribution", "risk_cost"],
     "hidden.emissions": ["Categorical", "Emission", "LogLikelihoods", "Poisson"],
     "hidden.estimation": ["FilterRun", "estimate_states", "filter_states", "log_likelihood", "smooth"],
@@ -76,7 +96,10 @@ _EXPORTS = {
     "hidden.stream": ["Filter", "FilterState"],
     "hidden.viterbi": ["viterbi"],
     "questions.bounds": ["Bounds"],
+    "questions.expectation": ["expected_value", "extreme_row", "lower_transition", "upper_transition"],
+    "questions.paths": ["path_expectation", "simulate_process"],
     "questions.probability": ["hitting_probability"],
+    "questions.reach": ["Reach", "reachability"],
     "questions.time": ["hitting_time"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -17,8 +17,8 @@ def whole_number(value: object, what: str, least: int = 0, most: float = 1e18) -
     return int(value)  # type: ignore[call-overload]
 
 
-def real_array(values: Any, what: str, *dimensions: int) -> Floats:
-    """A read-only copy in doubles, with finite entries and one of the given numbers of dimensions."""
+def real_array(values: Any, what: str, *dimensions: int, finite: bool = True) -> Floats:
+    """A read-only copy in doubles, without NaN, and with one of the given numbers of dimensions."""
     try:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
@@ -28,7 +28,7 @@ def real_array(values: Any, what: str, *dimensions: int) -> Floats:
     if array.ndim not in dimensions or not array.size:
         expected = " or ".join(map(str, dimensions))
         raise InputError(f"{what}: the shape is {array.shape}. Give a non-empty array with {expected} dimensions.")
-    refuse(array, ~np.isfinite(array), what, "Give a finite number.")
+    refuse(array, ~np.isfinite(array) if finite else np.isnan(array), what, "Give a finite number.")
     array.flags.writeable = False
     return array
 

@@ -7,6 +7,10 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the place, the value and the remedy."""
 
 
+class VerificationError(ValueError):
+    """A result that its evidence does not prove, or that cannot be checked exactly."""
+
+
 class ToleranceWarning(UserWarning):
     """The bounds are valid, but further apart from the exact ones than the tolerance asked for."""
 

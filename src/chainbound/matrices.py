@@ -60,7 +60,7 @@ def entries_of(matrix: Matrix, order: Iterable[Hashable] | None = None) -> Entri
         if array.dtype.kind == "c":
             raise TypeError("they are complex")
         array = array.astype(float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"A matrix needs rows of real numbers, all of one length: {error}") from None
     if array.ndim != 2 or array.shape[0] != array.shape[1] or not array.shape[0]:
         raise InputError(f"The matrix has shape {array.shape}. Give one row and one column for each state.")

@@ -61,6 +61,18 @@ class StateSpace:
                 mask[self._resolve(item)] = True
         return mask
 
+    def spread(self, values: Mapping[Any, Any]) -> list[Any]:
+        """One value a state, from a dict by name or label. The other states get 0."""
+        spread: list[Any] = [0] * len(self.names)
+        given: set[int] = set()
+        for key, value in values.items():
+            for position in np.atleast_1d(self._resolve(key)).tolist():
+                if position in given:
+                    raise InputError(f"{key!r} gives the state {self.names[position]!r} a second value. Give it one.")
+                given.add(position)
+                spread[position] = value
+        return spread
+
     def in_order(self, values: Any) -> Any:
         """Align a Series or a DataFrame whose index is the states' names. Anything else stays as it is."""
         by_name = hasattr(values, "reindex") and set(values.index) == set(self.names)

@@ -8,7 +8,7 @@ from chainbound.arrays import Floats, Ints, Mask
 from chainbound.chain.intervals import checked_rows
 from chainbound.errors import InputError
 from chainbound.matrices import Entries
-from chainbound.rows.intervals import Rows
+from chainbound.rows.table import Rows
 
 MAX_CELLS = 25_000_000
 

@@ -4,12 +4,15 @@ import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from chainbound.arrays import Floats
 from chainbound.errors import InputError
 from chainbound.exact import ULP, new_spill
 from chainbound.matrices import Entries
-from chainbound.rows.intervals import Rows, interval_rows, tidy
+from chainbound.rows.intervals import tidy
+from chainbound.rows.table import Rows, interval_rows
+from chainbound.states import StateSpace
 
 
 def checked_rows(lower: Entries, upper: Entries, names: Sequence[Hashable], outflow: Floats | None = None) -> Rows:
@@ -31,6 +34,20 @@ def checked_rows(lower: Entries, upper: Entries, names: Sequence[Hashable], outf
     if empty >= 0:
         raise InputError(_why_empty(empty, lower, upper, names[empty]))
     return rows
+
+
+def checked_outflow(outflow: ArrayLike, space: StateSpace) -> Floats:
+    limits = np.asarray(outflow, dtype=float)
+    if limits.shape != (len(space.names), 2):
+        raise InputError(f"The outflow has shape {limits.shape}. Give a least and a most value for each state.")
+    least, most = limits.T
+    wrong = ~((least >= 0) & (least <= most) & (most <= 1)) & ~np.isnan(limits).all(axis=1)
+    if wrong.any():
+        at = int(wrong.argmax())
+        raise InputError(
+            f"The outflow of {space.names[at]!r} is {limits[at].tolist()}. Give an interval within [0, 1]."
+        )
+    return limits
 
 
 def _on_one_pattern(lower: Entries, upper: Entries, outflow: Floats | None) -> tuple[Entries, Entries]:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,13 @@ from scipy import sparse
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.chain.counts import learned_rows
-from chainbound.chain.intervals import checked_rows
+from chainbound.chain.intervals import checked_outflow, checked_rows
+from chainbound.chain.mixing import with_sets
 from chainbound.chain.uncertainty import Uncertainty
 from chainbound.errors import InputError
 from chainbound.matrices import Entries, Matrix, entries_of, frame_names
-from chainbound.rows.intervals import Rows
+from chainbound.rows.intervals import settled
+from chainbound.rows.sets import RowSets
 from chainbound.states import Selection, StateSpace
 
 Names = Iterable[Hashable] | None
@@ -26,12 +28,12 @@ Labels = Mapping[str, Selection] | None
 class Chain:
     """A Markov chain in which each state's next-step distribution is known only to lie in a set.
 
-    Build one with `from_intervals`, `from_matrix`, `from_counts` or `chainbound.read_chain`.
+    Build one with `from_intervals`, `from_matrix`, `from_counts`, `from_vertices` or `chainbound.read_chain`.
     """
 
     space: StateSpace
-    rows: Rows
-    nominal: Rows | None
+    rows: RowSets
+    nominal: RowSets | None
     """The rows behind the point estimate: precise, except that an unobserved state may go anywhere."""
     description: str
     """What the chain was made from, such as "counts; 95% confidence"."""
@@ -56,8 +58,9 @@ class Chain:
         the most probability of leaving each state instead; a row of NaN keeps that state's diagonal.
         """
         least, space = _read(lower, states, labels, other=upper)
-        limits = None if outflow is None else _checked_outflow(outflow, space)
-        rows = checked_rows(least, _read(upper, space.names, None, other=lower)[0], space.names, limits)
+        limits = None if outflow is None else checked_outflow(outflow, space)
+        most = _read(upper, space.names, None, other=lower)[0]
+        rows = RowSets.of_intervals(checked_rows(least, most, space.names, limits))
         precise = rows.is_precise()
         return cls(space, rows, rows if precise else None, "probabilities" if precise else "intervals")
 
@@ -72,7 +75,7 @@ class Chain:
     ) -> "Chain":
         """The chain with this transition matrix, or with any matrix within `uncertainty` of it."""
         entries, space = _read(matrix, states, labels)
-        rows = checked_rows(entries, entries, space.names)
+        rows = RowSets.of_intervals(checked_rows(entries, entries, space.names))
         chain = cls(space, rows, rows, "probabilities")
         return chain if uncertainty is None else chain.with_uncertainty(uncertainty)
 
@@ -101,7 +104,26 @@ class Chain:
             entries, space.names, confidence, space.mask(absorbing), unseen == "possible"
         )
         description = f"counts; {100 * confidence:.10g}% confidence; unseen transitions {unseen}"
-        return cls(space, rows, frequencies, description, tuple(space.names[i] for i in np.flatnonzero(unobserved)))
+        without_counts = tuple(space.names[at] for at in np.flatnonzero(unobserved).tolist())
+        return cls(space, RowSets.of_intervals(rows), RowSets.of_intervals(frequencies), description, without_counts)
+
+    @classmethod
+    def from_vertices(cls, matrices: Iterable[Matrix], states: Names = None, *, labels: Labels = None) -> "Chain":
+        """The chain in which each row is any mixture of that row in these matrices, independently of the others."""
+        matrices = list(matrices)
+        if not matrices:
+            raise InputError("There is no matrix. Give at least one.")
+        space, blocks = _read(matrices[0], states, labels)[1], []
+        size = len(space.names)
+        for number, matrix in enumerate(matrices):
+            try:
+                entries = _read(matrix, space.names, None, other=matrices[0])[0]
+                rows = settled(checked_rows(entries, entries, space.names), np.ones(size, bool))
+            except InputError as error:
+                raise InputError(f"Matrix {number}: {error}") from None
+            blocks.append(sparse.csr_array((rows.upper, (entries.sources, entries.targets)), shape=(size, size)))
+        sets = RowSets.of_hulls(sparse.vstack(blocks, format="csr"), np.tile(np.arange(size), len(blocks)))
+        return cls(space, sets, None, f"the hull of {len(blocks)} matrices")
 
     def with_uncertainty(self, uncertainty: Uncertainty) -> "Chain":
         """This precise chain, widened to every matrix within `uncertainty` of it."""
@@ -112,8 +134,17 @@ class Chain:
                 f"The chain already has bounds ({self.description}). Add uncertainty only to exact probabilities."
             )
         size = uncertainty.size if np.ndim(uncertainty.size) == 0 else "by state"
-        description = f"{self.description}; {type(uncertainty).__name__.lower()} uncertainty {size!s}"
-        return replace(self, rows=uncertainty.around(self.rows), description=description)
+        rows = uncertainty.around(self.rows.base, uncertainty.sizes(self.space))
+        return replace(self, rows=rows, description=f"{self.description}; {uncertainty.name} uncertainty {size!s}")
+
+    def with_rows(self, sets: Mapping[Any, Any]) -> "Chain":
+        """This chain with other sets for some states, each given by name or label.
+
+        A set is an uncertainty around the nominal row, a `Hull`, an `Optimiser`, or one or several of
+        `Constraint`, which cut the present intervals. The estimate stays if each set holds its nominal row.
+        """
+        rows, nominal = with_sets(self.rows, self.nominal, sets, self.space)
+        return replace(self, rows=rows, nominal=nominal, description=f"{self.description}; some rows set apart")
 
     @property
     def states(self) -> Sequence[Hashable]:
@@ -127,13 +158,13 @@ class Chain:
 
     @property
     def lower(self) -> sparse.csr_array:
-        """The lower bound of each transition probability."""
-        return self._matrix(self.rows.lower)
+        """The lower bound of each transition probability, in a chain of intervals."""
+        return self._matrix(self.rows.base.lower)
 
     @property
     def upper(self) -> sparse.csr_array:
-        """The upper bound of each transition probability."""
-        return self._matrix(self.rows.upper)
+        """The upper bound of each transition probability, in a chain of intervals."""
+        return self._matrix(self.rows.base.upper)
 
     def mask(self, states: Selection) -> Mask:
         """The boolean mask for a state's name, a label, or a collection of them."""
@@ -143,7 +174,9 @@ class Chain:
         return f"<Chain: {len(self.states):,} states, {self.description}>"
 
     def _matrix(self, values: Floats) -> sparse.csr_array:
-        arrays = values.copy(), self.rows.indices.astype(np.int32), self.rows.indptr.astype(np.int32)
+        if self.rows.kinds.any():
+            raise InputError(f"The rows are not all intervals ({self.description}). Ask extreme_row for their limits.")
+        arrays = values.copy(), self.rows.base.indices.astype(np.int32), self.rows.base.indptr.astype(np.int32)
         return sparse.csr_array(arrays, shape=(len(self.states), len(self.states)))
 
 
@@ -158,17 +191,3 @@ def _read(matrix: Matrix, states: Names, labels: Labels, other: Matrix = None) -
     if other is not None and states is not None and names is not None and len(names) != entries.size:
         raise InputError(f"A matrix has {entries.size} states where {len(names)} are expected. Make them agree.")
     return entries, StateSpace(entries.size, names, labels)
-
-
-def _checked_outflow(outflow: ArrayLike, space: StateSpace) -> Floats:
-    limits = np.asarray(outflow, dtype=float)
-    if limits.shape != (len(space.names), 2):
-        raise InputError(f"The outflow has shape {limits.shape}. Give a least and a most value for each state.")
-    least, most = limits.T
-    wrong = ~((least >= 0) & (least <= most) & (most <= 1)) & ~np.isnan(limits).all(axis=1)
-    if wrong.any():
-        at = int(wrong.argmax())
-        raise InputError(
-            f"The outflow of {space.names[at]!r} is {limits[at].tolist()}. Give an interval within [0, 1]."
-        )
-    return limits

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike
 from chainbound.arrays import Floats
 from chainbound.errors import InputError
 from chainbound.exact import ULP
-from chainbound.rows.intervals import Rows
+from chainbound.rows.sets import CONTAMINATION, RowSets
+from chainbound.rows.table import DIVERGENCE, VARIATION, Rows
+from chainbound.states import StateSpace
 
 
 @dataclass(frozen=True)
@@ -17,35 +20,80 @@ class Uncertainty(ABC):
     """How far each row may lie from its nominal value: one `size`, or one for each state."""
 
     size: ArrayLike
+    name: ClassVar[str]
+    largest: ClassVar[float] = np.finfo(float).max
 
     def __post_init__(self) -> None:
         sizes = np.asarray(self.size)
-        if sizes.dtype.kind not in "iuf" or sizes.ndim > 1 or not (np.isfinite(sizes) & (sizes >= 0)).all():
-            raise InputError(f"{self!r} is no size. Give a number of at least 0, or one for each state.")
+        if sizes.dtype.kind not in "iuf" or sizes.ndim > 1 or not ((sizes >= 0) & (sizes <= self.largest)).all():
+            allowed = "from 0 to 1" if self.largest == 1 else "of at least 0"
+            raise InputError(f"{self!r} is no size. Give a number {allowed}, or one for each state.")
 
-    def around(self, nominal: Rows) -> Rows:
-        """The set of rows around precise ones."""
-        sizes = np.asarray(self.size, dtype=float)
-        if sizes.ndim and len(sizes) != nominal.n_states:
-            raise InputError(f"There are {len(sizes)} sizes for {nominal.n_states} states. Give one a state.")
-        centre, widths = nominal.lower, np.diff(nominal.indptr)
-        radius = self._radius(centre, np.repeat(np.where(widths > 1, sizes, 0.0), widths))
-        radius += np.where(radius > 0, 2 * ULP * (centre + radius), 0.0)  # so that the ends round outward
-        return nominal._replace(lower=np.maximum(centre - radius, 0.0), upper=np.minimum(centre + radius, 1.0))
+    def sizes(self, space: StateSpace) -> Floats:
+        sizes = np.asarray(space.in_order(self.size), dtype=float)
+        if sizes.ndim and len(sizes) != len(space.names):
+            raise InputError(f"There are {len(sizes)} sizes for {len(space.names)} states. Give one a state.")
+        return sizes + np.zeros(len(space.names))
 
+    @classmethod
     @abstractmethod
-    def _radius(self, centre: Floats, size: Floats) -> Floats: ...
+    def around(cls, nominal: Rows, sizes: Floats) -> RowSets:
+        """The sets around precise rows."""
 
 
 class Relative(Uncertainty):
     """Each probability p may lie anywhere in [p (1 - size), p (1 + size)]."""
 
-    def _radius(self, centre: Floats, size: Floats) -> Floats:
-        return centre * size
+    name = "relative"
+
+    @classmethod
+    def around(cls, nominal: Rows, sizes: Floats) -> RowSets:
+        return _intervals(nominal, sizes, nominal.upper)
 
 
 class Absolute(Uncertainty):
     """Each probability p that is not 0 may lie anywhere in [p - size, p + size]."""
 
-    def _radius(self, centre: Floats, size: Floats) -> Floats:
-        return size
+    name = "absolute"
+
+    @classmethod
+    def around(cls, nominal: Rows, sizes: Floats) -> RowSets:
+        return _intervals(nominal, sizes, nominal.upper > 0)
+
+
+class Contamination(Uncertainty):
+    """Each row is (1 - size) times the nominal one, plus size times any distribution over all states."""
+
+    name, largest = "contamination", 1.0
+
+    @classmethod
+    def around(cls, nominal: Rows, sizes: Floats) -> RowSets:
+        return RowSets.around(nominal, CONTAMINATION, sizes)
+
+
+class TotalVariation(Uncertainty):
+    """At most `size` of each row's mass moves, among its non-zero entries."""
+
+    name, largest = "total-variation", 1.0
+
+    @classmethod
+    def around(cls, nominal: Rows, sizes: Floats) -> RowSets:
+        return RowSets.around(nominal, VARIATION, sizes)
+
+
+class KLDivergence(Uncertainty):
+    """KL(row || nominal row) is at most `size`, in nats."""
+
+    name = "kl"
+
+    @classmethod
+    def around(cls, nominal: Rows, sizes: Floats) -> RowSets:
+        return RowSets.around(nominal, DIVERGENCE, sizes)
+
+
+def _intervals(nominal: Rows, sizes: Floats, scale: np.ndarray) -> RowSets:
+    centre, widths = nominal.upper, np.diff(nominal.indptr)
+    radius = scale * np.repeat(np.where(widths > 1, sizes, 0.0), widths)
+    radius += np.where(radius > 0, 2 * ULP * (centre + radius), 0.0)  # so that the ends round outward
+    lower, upper = np.maximum(centre - radius, 0.0), np.minimum(centre + radius, 1.0)
+    return RowSets.of_intervals(nominal._replace(lower=lower, upper=upper))

@@ -10,9 +10,10 @@ from chainbound.cli.hit import hit
 from chainbound.cli.orbit import orbit
 from chainbound.cli.sensors import sensors
 from chainbound.cli.terminal import reporting
+from chainbound.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (hit, filter, orbit, sensors):
+for command in (hit, verify, filter, orbit, sensors):
     app.command()(reporting(command))
 
 

@@ -5,58 +5,44 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 import chainbound as cb
-from chainbound.cli.options import names_in, numbers_in, share
+from chainbound.cli import model_options as options
+from chainbound.cli.options import names_in, numbers_in
 from chainbound.cli.output import Format, FormatOption, rounded_outward, write_rows
 from chainbound.cli.terminal import say
 from chainbound.errors import InputError, listing
 
 _READABLE = 50  # states in a table
-_UNCERTAINTIES = {"relative": "Relative", "absolute": "Absolute"}
-
-
-Kind = Literal["counts", "probabilities", "percent"]
-Unseen = Literal["possible", "impossible"]
-
-
-def _states(name: str, description: str) -> Any:
-    return typer.Option(name, metavar="STATES", help=description)
 
 
 def hit(
-    model: Annotated[Path, typer.Argument(help="A CSV matrix or edge list, or a DRN file.")],
-    target: Annotated[list[str], _states("--target", "The states or labels to hit, separated by commas.")],
-    avoid: Annotated[list[str] | None, _states("--avoid", "Count a hit only before any of these.")] = None,
+    model: Annotated[Path, typer.Argument(help="A CSV matrix or edge list, a DRN file, or our JSON.")],
+    target: Annotated[
+        list[str], options.states_option("--target", "The states or labels to hit, separated by commas.")
+    ],
+    avoid: Annotated[
+        list[str] | None, options.states_option("--avoid", "Count a hit only before any of these.")
+    ] = None,
     within: Annotated[str | None, typer.Option(metavar="STEPS", help="Step limits, such as 1,5,10.")] = None,
-    start: Annotated[list[str] | None, _states("--from", "Show only these states.")] = None,
-    uncertainty: Annotated[
-        str | None,
-        typer.Option(metavar="KIND:SIZE", help=f"Widen exact probabilities: {', '.join(_UNCERTAINTIES)}."),
-    ] = None,
-    kind: Annotated[Kind | None, typer.Option("--as", help="What the table holds, if it cannot tell.")] = None,
-    absorbing: Annotated[list[str] | None, _states("--absorbing", "Counts: states that are never left.")] = None,
-    confidence: Annotated[
-        str | None, typer.Option(metavar="LEVEL", help="Counts: for all cells at once.  [default: 0.95]")
-    ] = None,
-    unseen: Annotated[Unseen | None, typer.Option(help="Counts: transitions never seen.  [default: possible]")] = None,
+    start: Annotated[list[str] | None, options.states_option("--from", "Show only these states.")] = None,
+    uncertainty: options.UncertaintyOption = None,
+    kind: options.KindOption = None,
+    absorbing: options.AbsorbingOption = None,
+    confidence: options.ConfidenceOption = None,
+    unseen: options.UnseenOption = None,
     tolerance: Annotated[float, typer.Option(help="The relative tightness of each bound.")] = 1e-9,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the evidence, for verify.")] = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Bound hitting probabilities and mean hitting times."""
     limits: Sequence[int | None] = [None] if within is None else numbers_in(within, "--within", _steps, "1,5,10")
-    chain = cb.read_chain(
-        model,
-        kind=kind,
-        confidence=None if confidence is None else numbers_in(confidence, "--confidence", share, "0.95")[0],
-        absorbing=names_in(absorbing) if absorbing else None,
-        unseen=unseen,
-    )
-    if uncertainty is not None:
-        chain = chain.with_uncertainty(_uncertainty(uncertainty))
+    if save is not None and save.resolve() == model.resolve():
+        raise InputError(f"--save would overwrite the model, {model}. Name another file.")
+    chain = options.read_model(model, uncertainty, kind, absorbing, confidence, unseen)
     goal, barred = (chain.mask(names_in(option or [], chain.states)) for option in (target, avoid))
     notes = [f"{len(chain.states):,} states, {chain.description}", *chain.notes]
     shown = _shown_states(chain, start, output, notes)
@@ -65,6 +51,8 @@ def hit(
 
     probabilities = [cb.hitting_probability(chain, goal, barred, limit, tolerance) for limit in limits]
     time = cb.hitting_time(chain, goal, tolerance=tolerance)
+    if save is not None:
+        cb.write_result([*probabilities, time], save)
     caveats = list(_caveats(chain, goal, [*probabilities, time], shown, bool(avoid)))
     parts = ["lower", "upper"] + ["estimate"] * (time.estimate is not None)
     times = _numbers(time, parts, shown)
@@ -93,17 +81,6 @@ def _steps(text: str) -> int:
     return int(text) if text.strip().isdecimal() else int(float(text))
 
 
-def _uncertainty(text: str) -> Any:
-    kind, _, size = text.partition(":")
-    try:
-        name, amount = _UNCERTAINTIES[kind.strip().lower()], share(size)
-    except (KeyError, ValueError):
-        raise InputError(
-            f"--uncertainty is {text!r}. Give a kind ({', '.join(_UNCERTAINTIES)}) and a size, as in relative:0.1."
-        ) from None
-    return getattr(cb, name)(amount)
-
-
 def _shown_states(chain: cb.Chain, start: list[str] | None, output: Format, notes: list[str]) -> list[int]:
     size = len(chain.states)
     asked = chain.mask(names_in(start, chain.states)).nonzero()[0].tolist() if start else list(range(size))
@@ -125,6 +102,9 @@ def _caveats(chain: cb.Chain, goal: Any, answers: list[cb.Bounds], shown: list[i
             f"No transition was counted from {listing(unobserved)}, so the chain may go anywhere from there, "
             "and some estimates are unknown. If such a state is never left, name it with --absorbing."
         )
+    infinite = [chain.states[state] for state in shown if answers[-1].upper[state] == math.inf]
+    if infinite and (traps := cb.reachability(chain, goal).stuck_from(infinite)):
+        yield f"A mean time of inf: the chain can get stuck in {listing(traps)}, and never reach the target."
     if avoids:
         yield "The mean time does not depend on --avoid."
 

@@ -5,18 +5,45 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from chainbound.arrays import Floats
 from chainbound.chain.model import Chain
+from chainbound.checks import whole_number
 from chainbound.errors import InputError, ToleranceWarning
-from chainbound.rows.intervals import Rows
+from chainbound.rows.sets import RowSets
 from chainbound.solve.problem import GREATEST, LEAST, Enclosure
+from chainbound.solve.solution import Solution
+from chainbound.solve.steps import Recursion
 from chainbound.workers import run_each
 
-Question = Callable[[Rows, float], Callable[[int], Enclosure]]
-"""Given rows and a tolerance, does the work that both ends share, and returns a solver for either end."""
+Side = Literal["lower", "upper"]
+
+
+@dataclass(frozen=True)
+class LimitedSolution:
+    """One end of an answer with a step limit."""
+
+    recursion: Recursion
+    limit: int
+    enclosure: Enclosure
+
+
+End = Solution | LimitedSolution
+
+
+class Question(Protocol):
+    def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
+        """Do the work that both ends share, and return a solver for either."""
+
+    def statement(self) -> dict[str, Any]:
+        """The question as plain data."""
+
+    def errors(self, enclosure: Enclosure) -> Floats:
+        """How far either number may lie from the exact value, in the sense of the tolerance."""
+        return enclosure.errors()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +57,9 @@ class Bounds:
     """At least the exact greatest value."""
     error: float
     """How far, relatively, either end may lie outside the exact bound."""
-    _find_estimate: Callable[[], Floats | None] = field(repr=False)
+    _question: Question = field(repr=False)
+    _tolerance: float = field(repr=False)
+    _ends: list[End] = field(repr=False)
 
     @cached_property
     def estimate(self) -> Floats | None:
@@ -38,7 +67,37 @@ class Bounds:
 
         It is NaN where it depends on a state without counts.
         """
-        return self._find_estimate()
+        nominal, size = self.chain.nominal, len(self.lower)
+        if nominal is None:
+            return None
+        ends = self._ends if nominal is self.chain.rows else _both_ends(nominal, self._question, self._tolerance)
+        spread = Enclosure(ends[0].enclosure.low[:size], ends[1].enclosure.high[:size])
+        low, high = np.maximum(spread.low, self.lower), np.minimum(spread.high, self.upper)
+        agree = (self._question.errors(spread) <= max(4 * self._tolerance, 1e-6)) | (abs(high) + abs(low) < 1e-270)
+        return np.where(agree, np.where(low == high, low, low / 2 + high / 2), np.nan)
+
+    def witness(self, side: Side, *, step: int | None = None) -> Any:
+        """A sparse matrix from the set that attains that end from every state, to the tolerance.
+
+        With a step limit there is one for each `step`, from 0 for the first.
+        """
+        end = self._ends[side_index(side)]
+        if isinstance(end, Solution):
+            if step is not None:
+                raise InputError(f"The step is {step!r}, but without a step limit one matrix serves all. Leave it out.")
+            return end.witness()
+        return end.recursion.matrix(end.limit - 1 - whole_number(step, "The step", 0, end.limit - 1))
+
+    def attained(self, side: Side) -> bool:
+        """Whether some matrix attains that end. If not, it is a limit, and the witness comes within the tolerance."""
+        end = self._ends[side_index(side)]
+        return not (isinstance(end, Solution) and end.only_approached)
+
+    def evidence(self) -> dict[str, Any]:
+        """The question, the bounds and their certificate as plain data, which is all that `verify` reads."""
+        claims = self._question.statement() | {"lower": self.lower, "upper": self.upper, "error": self.error}
+        ends = zip(("least", "greatest"), self._ends, strict=True)
+        return claims | {name: end.certificate() for name, end in ends if isinstance(end, Solution)}
 
     def __getitem__(self, state: Hashable) -> tuple[float, float]:
         """One state's lower and upper bound."""
@@ -50,45 +109,35 @@ class Bounds:
         return f"Bounds({', '.join(shown)}{', ...' if len(self.lower) > 8 else ''})"
 
 
+def side_index(side: Side) -> int:
+    if side not in ("lower", "upper"):
+        raise InputError(f"The side is {side!r}. Give 'lower' or 'upper'.")
+    return int(side == "upper")
+
+
 def answer(chain: Chain, question: Question, tolerance: float) -> Bounds:
     """Solve both ends of a question, and warn if they are not as tight as asked."""
     if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
         raise InputError(f"The tolerance is {tolerance!r}. Give a relative error between 0 and 1, such as 1e-9.")
-    ends = _both_ends(chain.rows, question, float(tolerance))
-    errors = np.maximum(ends[0].errors(), ends[1].errors())
+    ends, size = _both_ends(chain.rows, question, float(tolerance)), len(chain.states)
+    least, greatest = (end.enclosure for end in ends)
+    errors = np.maximum(question.errors(least)[:size], question.errors(greatest)[:size])
     if errors.max() > tolerance:
         worst = int(errors.argmax())
         warnings.warn(
-            f"The bounds hold, but at {np.count_nonzero(errors > tolerance):,} of {len(errors):,} states they may "
+            f"The bounds hold, but at {np.count_nonzero(errors > tolerance):,} of {size:,} states they may "
             f"be wider than the tolerance of {tolerance:g} allows: at {chain.states[worst]!r} by a relative "
             f"{errors[worst]:.1g}. The values there are too extreme, or too sensitive to rounding.",
             ToleranceWarning,
             stacklevel=3,
         )
-    estimator = _Estimator(chain, question, float(tolerance), ends)
-    return Bounds(chain, ends[0].low.copy(), ends[1].high.copy(), float(errors.max()), estimator)
+    lower, upper = least.low[:size].copy(), greatest.high[:size].copy()
+    return Bounds(chain, lower, upper, float(errors.max()), question, float(tolerance), ends)
 
 
-def _both_ends(rows: Rows, question: Question, tolerance: float) -> list[Enclosure]:
-    solve = question(rows, tolerance)
-    if rows.is_precise():
+def _both_ends(sets: RowSets, question: Question, tolerance: float) -> list[End]:
+    solve = question.solver(sets, tolerance)
+    if sets.is_precise():
         return [solve(LEAST)] * 2
-    return run_each(solve, [LEAST, GREATEST], size=len(rows.indices))
-
-
-@dataclass(frozen=True)
-class _Estimator:
-    chain: Chain
-    question: Question
-    tolerance: float
-    ends: list[Enclosure]
-
-    def __call__(self) -> Floats | None:
-        nominal = self.chain.nominal
-        if nominal is None:
-            return None
-        same = nominal is self.chain.rows
-        least, greatest = self.ends if same else _both_ends(nominal, self.question, self.tolerance)
-        low, high = np.maximum(least.low, self.ends[0].low), np.minimum(greatest.high, self.ends[1].high)
-        agree = (Enclosure(least.low, greatest.high).errors() <= max(4 * self.tolerance, 1e-6)) | (high < 1e-270)
-        return np.where(agree, np.where(low == high, low, low / 2 + high / 2), np.nan)
+    # A user's optimiser need not be safe on threads.
+    return run_each(solve, [LEAST, GREATEST], size=0 if sets.oracles else len(sets.table.indices))

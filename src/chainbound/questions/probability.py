@@ -1,28 +1,25 @@
 """How likely is it that the chain hits a target?"""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from chainbound.arrays import Mask
 from chainbound.chain.model import Chain
 from chainbound.checks import whole_number
-from chainbound.questions.bounds import Bounds, answer
-from chainbound.rows.intervals import Rows
-from chainbound.solve.certify import enclose
+from chainbound.questions.bounds import Bounds, End, LimitedSolution, Question, answer
+from chainbound.rows.sets import RowSets
+from chainbound.solve.members import hitting_solver
 from chainbound.solve.problem import Enclosure, Problem
-from chainbound.solve.steps import enclose_within
+from chainbound.solve.steps import Recursion
 from chainbound.solve.structure import Reachability
 from chainbound.states import Selection
 
 
 def hitting_probability(
-    chain: Chain,
-    target: Selection,
-    avoid: Selection | None = None,
-    within: int | None = None,
-    tolerance: float = 1e-9,
+    chain: Chain, target: Selection, avoid: Selection | None = None, within: int | None = None, tolerance: float = 1e-9
 ) -> Bounds:
     """Bounds on the probability of ever being in `target`, from each state.
 
@@ -32,29 +29,39 @@ def hitting_probability(
     """
     goal = chain.mask(target)
     through = ~goal if avoid is None else ~goal & ~chain.mask(avoid)
-    if within is None:
-        return answer(chain, partial(_ever, goal, through), tolerance)
-    return answer(chain, partial(_within, goal, through, whole_number(within, "The step limit")), tolerance)
+    limit = None if within is None else whole_number(within, "The step limit")
+    return answer(chain, _Probability(goal, through, limit), tolerance)
 
 
-def _ever(target: Mask, through: Mask, rows: Rows, tolerance: float) -> Callable[[int], Enclosure]:
-    reachability = Reachability(rows, target, through)
+@dataclass(frozen=True)
+class _Probability(Question):
+    target: Mask
+    through: Mask
+    limit: int | None
 
-    def solve(sense: int) -> Enclosure:
-        never, surely, rows, into = reachability.decided(sense)
-        known = Enclosure(surely.astype(float), (~never).astype(float))
-        nearness = np.where(never, -float(len(target)), -reachability.distance * ~surely)
-        return enclose(Problem(rows, into, ~never & ~surely, known, 0.0, sense, nearness), tolerance)
+    def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
+        limit = self.limit
+        if limit is None:
+            return hitting_solver(sets, self.target, self.through, _problem, tolerance)
 
-    return solve
+        def solve(sense: int) -> End:
+            recursion = Recursion(sets, self.target.astype(float), self.through, sense)
+            found = recursion.enclosure(limit, rising=True)
+            if found.errors().max() > tolerance:
+                # Rounding adds up over very many steps, but by then the probability without a limit may be close.
+                ever = hitting_solver(sets, self.target, self.through, _problem, tolerance)(sense).enclosure
+                found = found._replace(high=np.minimum(found.high, ever.high[: len(self.target)]))
+            return LimitedSolution(recursion, limit, found)
+
+        return solve
+
+    def statement(self) -> dict[str, Any]:
+        target, avoid = np.flatnonzero(self.target), np.flatnonzero(~self.target & ~self.through)
+        return {"question": "probability", "target": target, "avoid": avoid, "within": self.limit}
 
 
-def _within(target: Mask, through: Mask, limit: int, rows: Rows, tolerance: float) -> Callable[[int], Enclosure]:
-    def solve(sense: int) -> Enclosure:
-        found = enclose_within(rows, target, through, sense, limit)
-        if found.errors().max() <= tolerance:
-            return found
-        # Rounding adds up over very many steps, but by then the probability without a limit may be close.
-        return found._replace(high=np.minimum(found.high, _ever(target, through, rows, tolerance)(sense).high))
-
-    return solve
+def _problem(reach: Reachability, sense: int) -> Problem:
+    never, surely, (rows, into, leaders) = reach.decided(sense)
+    known = Enclosure(surely.astype(float), (~never).astype(float))
+    nearness = np.where(never, -float(len(never)), -reach.distance * ~surely)
+    return Problem(rows, into, ~never & ~surely, known, 0.0, sense, nearness, leaders=leaders)

@@ -1,16 +1,17 @@
 """How long does the chain take to hit a target?"""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from chainbound.arrays import Mask
 from chainbound.chain.model import Chain
-from chainbound.questions.bounds import Bounds, answer
-from chainbound.rows.intervals import Rows
-from chainbound.solve.certify import enclose
+from chainbound.questions.bounds import Bounds, End, Question, answer
+from chainbound.rows.sets import RowSets
 from chainbound.solve.graph import distances
+from chainbound.solve.members import hitting_solver
 from chainbound.solve.problem import LEAST, Enclosure, Problem
 from chainbound.solve.structure import Reachability
 from chainbound.states import Selection
@@ -21,23 +22,29 @@ def hitting_time(chain: Chain, target: Selection, *, tolerance: float = 1e-9) ->
 
     The mean is 0 on the target, and infinite under any matrix that may miss it.
     """
-    return answer(chain, partial(_mean_time, chain.mask(target)), tolerance)
+    return answer(chain, _Time(chain.mask(target)), tolerance)
 
 
-def _mean_time(target: Mask, rows: Rows, tolerance: float) -> Callable[[int], Enclosure]:
-    reachability = Reachability(rows, target, ~target)
+@dataclass(frozen=True)
+class _Time(Question):
+    target: Mask
 
-    def solve(sense: int) -> Enclosure:
-        # The greatest time is finite where the least probability is 1, and the other way round.
-        finite = reachability.decided(-sense).surely
-        may_loop = sense == LEAST and not reachability.graph_is_fixed
-        usable, fewest = rows, reachability.distance
-        if may_loop and not finite.all():
-            usable, fewest = rows.avoiding(~finite), distances(reachability.into, target, finite)
-        known = Enclosure(np.where(finite, fewest, np.inf), np.where(target, 0.0, np.inf))
-        problem = Problem(
-            usable, reachability.into, finite & ~target, known, 1.0, sense, fewest.astype(float), may_loop
-        )
-        return enclose(problem, tolerance)
+    def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
+        return hitting_solver(sets, self.target, ~self.target, _problem, tolerance)
 
-    return solve
+    def statement(self) -> dict[str, Any]:
+        return {"question": "time", "target": np.flatnonzero(self.target), "avoid": [], "within": None}
+
+
+def _problem(reach: Reachability, sense: int) -> Problem:
+    # The greatest time is finite where the least probability is 1, and the other way round.
+    finite, target = reach.decided(-sense).surely, reach.target
+    may_loop = sense == LEAST and not reach.graph_is_fixed
+    rows, moves = reach.rows, reach.distance
+    if may_loop and not finite.all():
+        rows, moves = rows.avoiding(~finite), distances(reach.into, target, finite)
+    fewest = moves
+    if rows.n_states > rows.n_real:  # a step may take two moves, the second from a helper
+        fewest = rows.padded((moves[: rows.n_real] + 1) // 2, 0)
+    known = Enclosure(np.where(finite, fewest, np.inf), np.where(target, 0.0, np.inf))
+    return Problem(rows, reach.into, finite & ~target, known, 1.0, sense, moves.astype(float), may_loop)

@@ -1,95 +1,13 @@
 """Rows given by a lower and an upper bound on each entry."""
 
-from typing import NamedTuple
-
-import numpy as np
-
-from chainbound.arrays import Floats, Ints, Mask
+from chainbound.arrays import Floats, Mask
 from chainbound.exact import ULP, Sum, new_spill, plus, rounded, sum_of
 from chainbound.kernels import device, kernel, signed
-
-# Marks say where an extreme distribution holds each entry, so that it can be rechecked without a sort.
-_CAN_RISE, _CAN_FALL, UNCHECKED = 1, 2, 4
-
-
-class Rows(NamedTuple):
-    """Interval rows in compressed sparse row form. An entry whose upper bound is 0 is no edge."""
-
-    indptr: Ints
-    indices: Ints
-    lower: Floats
-    upper: Floats
-    loop_tails: Floats
-    """States x 2: what each self-loop's bounds lost in rounding. Near 1, that is all of the outflow."""
-
-    @property
-    def n_states(self) -> int:
-        return len(self.indptr) - 1
-
-    def sources(self) -> Ints:
-        """The row of each entry."""
-        return np.repeat(np.arange(self.n_states, dtype=np.uint32), np.diff(self.indptr))
-
-    def is_precise(self) -> bool:
-        return np.array_equal(self.lower, self.upper) and np.array_equal(*self.loop_tails.T)
-
-    def edges_can_vanish(self) -> bool:
-        return bool(np.count_nonzero(self.lower) < np.count_nonzero(self.upper))
-
-    def avoiding(self, states: Mask) -> "Rows":
-        """Only the distributions that give `states` nothing; meant for the rows that have some."""
-        return self._replace(upper=np.where(states[self.indices], 0.0, self.upper))
-
-
-def interval_rows(
-    n_states: int,
-    sources: Ints,
-    targets: Ints,
-    lower: Floats,
-    upper: Floats,
-    loop_tails: Floats | None = None,
-) -> Rows:
-    """Rows from entries that are sorted by source."""
-    indptr = np.searchsorted(sources, np.arange(n_states + 1, dtype=sources.dtype)).astype(np.uint32)
-    tails = np.zeros((n_states, 2)) if loop_tails is None else loop_tails
-    return Rows(indptr, targets.astype(np.uint32), lower, upper, tails)
-
-
-class Scratch(NamedTuple):
-    """Room to optimise one row. `gains` is the input; `masses` and `marks` are the output."""
-
-    gains: Floats
-    masses: Floats
-    marks: Ints
-    heap: Ints
-    spill: Floats
-
-
-def scratch_for(rows: Rows) -> Scratch:
-    width = int(np.diff(rows.indptr).max())
-    return Scratch(
-        np.empty(width),
-        np.empty(width),
-        np.empty(width, np.uint8),
-        np.empty(width, np.uint32),
-        new_spill(),
-    )
-
-
-@device
-def still_best(marks: Ints, start: int, width: int, gains: Floats) -> bool:
-    """Whether no mass can move to a larger gain, in the distribution marked at `marks[start:]`."""
-    best_open, worst_held, seen = -np.inf, np.inf, 0
-    for i in range(width):
-        mark = marks[start + i]
-        best_open = max(best_open, gains[i] if mark & _CAN_RISE else -np.inf)
-        worst_held = min(worst_held, gains[i] if mark & _CAN_FALL else np.inf)
-        seen |= mark
-    return worst_held >= best_open and not seen & UNCHECKED
+from chainbound.rows.table import CAN_FALL, CAN_RISE, UNCHECKED, Rows, Scratch, drop_first, heapify
 
 
 @kernel
-def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
+def maximise_intervals(rows: Rows, state: int, scratch: Scratch) -> None:
     """Find the distribution of a row with the largest expected gain.
 
     Every entry gets its lower bound, and the rest goes to the largest gains first. The rest is
@@ -106,11 +24,10 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
             loop = i
         has_room = rows.lower[start + i] < rows.upper[start + i] or (i == loop and low_tail < high_tail)
         masses[i] = rows.lower[start + i]
-        marks[i] = _CAN_RISE if has_room else 0
+        marks[i] = CAN_RISE if has_room else 0
         heap[waiting] = i
         waiting += has_room
-    for i in range(waiting // 2 - 1, -1, -1):
-        _sift_down(heap, waiting, i, gains)
+    heapify(heap, waiting, gains, 1.0)
 
     left = rounded(rest, spill)
     while waiting > 0 and left > 0:
@@ -129,13 +46,11 @@ def maximise(rows: Rows, state: int, scratch: Scratch) -> None:
         left = rounded(rest, spill)
         if left < 0:
             masses[i] = available
-            marks[i] |= _CAN_FALL
+            marks[i] |= CAN_FALL
             return
         masses[i] = rows.upper[start + i]
-        marks[i] ^= _CAN_RISE | _CAN_FALL
-        waiting -= 1
-        heap[0] = heap[waiting]
-        _sift_down(heap, waiting, signed(0), gains)
+        marks[i] ^= CAN_RISE | CAN_FALL
+        waiting = drop_first(heap, waiting, gains, 1.0)
 
     if left != 0:
         i = _receiver(masses, width, loop)
@@ -163,6 +78,28 @@ def tidy(rows: Rows, spill: Floats) -> int:
                 if rows.lower[entry] == 0:
                     rows.upper[entry] = 0.0
     return -1
+
+
+def settled(rows: Rows, states: Mask) -> Rows:
+    """Precise rows, in which each of `states` has its rounding difference written into the entry that takes it."""
+    rows = rows._replace(
+        lower=rows.lower.copy(), upper=rows.upper.copy(), loop_tails=rows.loop_tails * ~states[:, None]
+    )
+    _settle(rows, states, new_spill())
+    return rows
+
+
+@kernel
+def _settle(rows: Rows, states: Mask, spill: Floats) -> None:
+    for state in range(len(states)):
+        if states[state]:
+            start = signed(rows.indptr[state])
+            width, loop = rows.indptr[state + 1] - start, -1
+            for i in range(width):
+                loop = i if rows.indices[start + i] == state else loop
+            entry = start + _receiver(rows.lower[start:], width, loop)
+            rest = plus(_unassigned(rows, state, spill), rows.lower[entry], spill)
+            rows.lower[entry] = rows.upper[entry] = rounded(rest, spill)
 
 
 @device
@@ -194,16 +131,3 @@ def _receiver(masses: Floats, width: int, loop: int) -> int:
         if masses[i] > masses[largest]:
             largest = i
     return largest
-
-
-@device
-def _sift_down(heap: Ints, size: int, at: int, keys: Floats) -> None:
-    item = heap[at]
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        child += keys[heap[min(child + 1, size - 1)]] > keys[heap[child]]
-        if keys[heap[child]] <= keys[item]:
-            break
-        heap[at] = heap[child]
-        at = child
-    heap[at] = item

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.solve.graph import components, predecessors
+from chainbound.solve.graph import components
 from chainbound.solve.iteration import PolicyIteration
-from chainbound.solve.problem import GREATEST, Enclosure, Problem
-from chainbound.solve.structure import collapsed, without_end_components
+from chainbound.solve.problem import GREATEST, Problem
+from chainbound.solve.solution import Solution
+from chainbound.solve.structure import Reachability, collapsed, without_end_components
 from chainbound.solve.sweep import INNER, OUTER
 
 # Doubles to a value in each attempt. Only the first may iterate; the last resolves 1 in the largest double.
@@ -16,9 +17,10 @@ _TERMS = (2, 2, 4, 8, 14, 22)
 _NEGLIGIBLE = 1e-305  # doubles lose their precision below this
 
 
-def enclose(problem: Problem, tolerance: float) -> Enclosure:
+def enclose(problem: Problem, reach: Reachability, tolerance: float) -> Solution:
     """Bounds that always hold, and that are within `tolerance` of each other if they can be."""
-    best = problem.known
+    posed = problem.free, problem.known, problem.cost, problem.sense
+    best = Solution(reach.rows, reach.target, reach.through, *posed, problem.known, problem.leaders)
     if not problem.free.any():
         return best
     for attempt, terms in enumerate(_TERMS):
@@ -26,11 +28,11 @@ def enclose(problem: Problem, tolerance: float) -> Enclosure:
         if attempt > 0 and not search.solver.insist_on_elimination():
             continue
         before = _errors(best).max()
-        best = best.intersection(search.bound(INNER))
-        hopeless = search.overflowed() & (terms > 2)
-        best = best.intersection(search.bound(OUTER))
+        best = best.including(search.bound(INNER))
+        hopeless = search.overflowed()[: problem.rows.n_real] & (terms > 2)
+        best = best.including(search.bound(OUTER))
         if attempt == 0 and problem.cost == 0 and _errors(best).max() > tolerance:
-            best = best.intersection(_bound_over_plateaus(problem, best, tolerance))
+            best = _over_plateaus(problem, best, tolerance)
         errors = _errors(best)
         only_rounding_is_left = terms > 2 and before / 2 < errors.max() < 1e-6
         if only_rounding_is_left or (hopeless | (errors <= tolerance)).all():
@@ -38,26 +40,32 @@ def enclose(problem: Problem, tolerance: float) -> Enclosure:
     return best
 
 
-def _errors(enclosure: Enclosure) -> Floats:
-    return np.where(enclosure.high > _NEGLIGIBLE, enclosure.errors(), 0.0)
+def _errors(solution: Solution) -> Floats:
+    """At the real states."""
+    real = solution.rows.n_real
+    return np.where(solution.enclosure.high > _NEGLIGIBLE, solution.enclosure.errors(), 0.0)[:real]
 
 
-def _bound_over_plateaus(problem: Problem, found: Enclosure, tolerance: float) -> Enclosure:
-    """An outer bound for a problem whose values are flat on a region that a policy can linger in.
+def _over_plateaus(problem: Problem, found: Solution, tolerance: float) -> Solution:
+    """Add an outer bound for a problem whose values are flat on a region that a policy can linger in.
 
     There the margins, one each step, add up beyond any tolerance. Letting the region take its best
     exit at once can only help the policy, and helps it little because the region is flat.
     """
     if problem.rows.is_precise():
-        return problem.known
-    group = _plateaus(problem, found.low if problem.sense == GREATEST else found.high, tolerance / 1000)
+        return found
+    inner = found.enclosure.low if problem.sense == GREATEST else found.enclosure.high
+    group = _plateaus(problem, inner, tolerance / 1000)
     if (group < 0).all():
-        return problem.known
-    rows = collapsed(problem.rows, group)
-    rows, into = without_end_components(rows, predecessors(rows), problem.free)
-    search = PolicyIteration(replace(problem, rows=rows, into=into), tolerance, 2)
+        return found
+    flat = collapsed(problem.rows, group)
+    rows, into, leaders = without_end_components(flat.rows, flat.into, problem.free)
+    merged = np.arange(rows.n_states)
+    for each in (problem.leaders, flat.leaders, leaders):
+        merged = merged if each is None else np.where(each[merged] < 0, merged, each[merged])
+    search = PolicyIteration(replace(problem, rows=rows, into=into, leaders=merged), tolerance, 2)
     search.bound(INNER)
-    return search.bound(OUTER)
+    return found.including(search.bound(OUTER))
 
 
 def _plateaus(problem: Problem, values: Floats, flatness: float) -> Ints:

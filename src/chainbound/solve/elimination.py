@@ -12,7 +12,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints
 from chainbound.kernels import interpreted, kernel, signed
-from chainbound.rows.intervals import Rows
+from chainbound.rows.table import Rows
 from chainbound.solve.graph import Predecessors, transposed
 from chainbound.workers import checkpoint
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from chainbound.arrays import Ints, Mask
 from chainbound.kernels import kernel
-from chainbound.rows.intervals import Rows
+from chainbound.rows.table import Rows
 
 
 class Predecessors(NamedTuple):

@@ -5,18 +5,18 @@ from functools import cached_property
 import numpy as np
 
 from chainbound.arrays import Mask
-from chainbound.rows.intervals import scratch_for
+from chainbound.rows.table import scratch_for
 from chainbound.solve.graph import distances, transposed
 from chainbound.solve.linear import LinearSolver
 from chainbound.solve.policy import Policy, choose_all, empty_policy
-from chainbound.solve.problem import Enclosure, Problem
+from chainbound.solve.problem import Problem
+from chainbound.solve.solution import Proof
 from chainbound.solve.sweep import OUTER, Aim, Findings, Summary, sweep
-from chainbound.solve.values import rounded_toward, shift_all
+from chainbound.solve.values import shift_all, unit_for
 from chainbound.workers import checkpoint
 
 _MAX_ROUNDS = 2_000
 _MAX_STALLS = 6
-_PROBABILITY_UNIT = 2.0**800  # keeps tiny probabilities, and their differences, clear of underflow
 
 
 class PolicyIteration:
@@ -29,7 +29,7 @@ class PolicyIteration:
         self._scratch = scratch_for(rows)
         self._findings = Findings(np.zeros(rows.n_states), np.zeros(rows.n_states), np.ones(rows.n_states, bool))
         self._values = np.zeros((rows.n_states, terms))
-        self._unit = 1.0 if problem.cost else _PROBABILITY_UNIT
+        self._unit = unit_for(problem.cost)
         self._values[:, 0] = self._unit * np.where(problem.free | np.isinf(problem.known.low), 0, problem.known.low)
         self._policy = empty_policy(rows)
         guessed = order if problem.may_loop else order[~self._alone]
@@ -40,7 +40,7 @@ class PolicyIteration:
     def solver(self) -> LinearSolver:
         return LinearSolver(self._problem.rows, self._problem.into, self._problem.components, self._terms)
 
-    def bound(self, side: int) -> Enclosure:
+    def bound(self, side: int) -> Proof:
         """Move to the INNER or OUTER side of the exact values, and return what that proves.
 
         Only the last sweep's check counts. A state that fails it, and every state that can reach one,
@@ -52,9 +52,7 @@ class PolicyIteration:
         proven = problem.free
         if not self._findings.proven.all():
             proven = proven & (distances(problem.into, ~self._findings.proven, problem.free) < 0)
-        direction = side * problem.sense
-        found = np.where(proven, rounded_toward(self._values, self._unit, direction), direction * np.inf)
-        return problem.known._replace(high=found) if direction > 0 else problem.known._replace(low=found)
+        return Proof(self._values.copy(), proven, side * problem.sense, problem.leaders)
 
     def overflowed(self) -> Mask:
         """The states whose values passed the largest double."""

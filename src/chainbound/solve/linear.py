@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from chainbound.arrays import Floats
-from chainbound.rows.intervals import Rows
+from chainbound.rows.table import Rows
 from chainbound.solve.elimination import Block, Elimination
 from chainbound.solve.graph import Components, Predecessors
 from chainbound.solve.krylov import Krylov, System

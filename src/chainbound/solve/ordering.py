@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from chainbound.arrays import Ints
-from chainbound.rows.intervals import Rows
+from chainbound.rows.table import Rows
 
 
 class Neighbours:

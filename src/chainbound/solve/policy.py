@@ -7,7 +7,8 @@ import numpy as np
 from chainbound.arrays import Floats, Ints
 from chainbound.exact import two_sum
 from chainbound.kernels import device, kernel, signed
-from chainbound.rows.intervals import UNCHECKED, Rows, Scratch, maximise, still_best
+from chainbound.rows.extremes import maximise, still_best
+from chainbound.rows.table import UNCHECKED, Rows, Scratch
 
 
 class Policy(NamedTuple):
@@ -29,14 +30,17 @@ def choose_all(rows: Rows, states: Ints, worth: Floats, policy: Policy, scratch:
 
 
 @device
-def choose(rows: Rows, state: int, worth: Floats, policy: Policy, scratch: Scratch) -> None:
+def choose(rows: Rows, state: int, worth: Floats, policy: Policy, scratch: Scratch) -> float:
+    """Returns the optimiser's doubt."""
     start = signed(rows.indptr[state])
     width = rows.indptr[state + 1] - start
     for i in range(width):
         scratch.gains[i] = worth[rows.indices[start + i]]
-    if not still_best(policy.marks, start, width, scratch.gains):
-        maximise(rows, state, scratch)
-        adopt(policy, start, width, scratch)
+    if still_best(policy.marks, start, width, scratch.gains):
+        return 0.0
+    doubt = maximise(rows, state, scratch)
+    adopt(policy, start, width, scratch)
+    return doubt
 
 
 @device

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.arrays import Floats, Mask
-from chainbound.rows.intervals import Rows
+from chainbound.arrays import Floats, Ints, Mask
+from chainbound.rows.table import Rows
 from chainbound.solve.graph import Components, Predecessors, components
 
 LEAST, GREATEST = -1, 1
@@ -24,13 +24,10 @@ class Enclosure(NamedTuple):
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return np.where(self.low == self.high, 0.0, (self.high - self.low) / self.low)
 
-    def intersection(self, other: "Enclosure") -> "Enclosure":
-        return Enclosure(np.maximum(self.low, other.low), np.minimum(self.high, other.high))
-
 
 @dataclass(frozen=True)
 class Problem:
-    """v = cost + T v on the free states, where T takes each row's least or greatest expectation.
+    """v = cost + T v on the free states, where T takes each row's least or greatest expectation. Helpers cost nothing.
 
     The solution must be unique: either every policy leaves the free states surely, or some policy
     does, the cost is positive and the sense is LEAST.
@@ -46,6 +43,8 @@ class Problem:
     guess: Floats
     """Values in roughly the right order. Where policies can loop, the best rows for them must not."""
     may_loop: bool = False
+    leaders: Ints | None = None
+    """If `rows` has collapsed sets: the state that stands for each one's members, or -1."""
 
     @cached_property
     def components(self) -> Components:

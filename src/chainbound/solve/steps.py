@@ -1,72 +1,110 @@
-"""Hitting probabilities within a step limit, by backward recursion."""
+"""Expectations after a number of steps, by backward recursion on values between 0 and 1."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import UNIT
 from chainbound.kernels import device, kernel, signed
-from chainbound.rows.intervals import Rows, Scratch, scratch_for
+from chainbound.rows.sets import RowSets
+from chainbound.rows.table import Rows, Scratch, scratch_for
+from chainbound.solve.operator import best_member, extreme_matrix
 from chainbound.solve.policy import Policy, choose, empty_policy, expectation
 from chainbound.solve.problem import Enclosure
 from chainbound.workers import checkpoint
 
 _ERROR = 5 * UNIT  # of one step, relatively: no term is negative, so nothing cancels
-_TINY = 2.0**-1020  # stands for any positive probability below it
+_HELPER_ERROR = 12 * UNIT  # of its own step, and of the bounds around a vertex's or a contamination's masses
+_TINY = 2.0**-1020  # stands for any positive value below it
 _EDGES_BETWEEN_CHECKPOINTS = 10_000_000
 
 
-def enclose_within(rows: Rows, target: Mask, through: Mask, sense: int, limit: int) -> Enclosure:
-    """The least or greatest probability of hitting `target` in at most `limit` steps."""
-    states = np.flatnonzero(through).astype(np.uint32)
-    worth, ahead = sense * target.astype(float), np.empty(len(states))
-    policy, scratch = empty_policy(rows), scratch_for(rows)
-    done, chunk = 0, 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
-    while done < limit:
-        checkpoint("Step %d of %d", done, limit)
-        asked = min(chunk, limit - done)
-        taken = _advance(rows, states, float(sense), worth, ahead, policy, scratch, asked)
-        done += taken
-        if taken < asked:  # nothing changes any more, and the exact values only grow with the limit
-            break
-    values = np.abs(worth)
-    exact = (values == 0) | (values == 1)
-    low = values * (1 - _ERROR * (done + 1)) - 2 * _TINY * done
-    high = (values + 2 * _TINY * limit) * (1 + np.expm1(min(_ERROR * (limit + 1), 700.0)))
-    return Enclosure(np.where(exact, values, np.maximum(low, 0.0)), np.where(exact, values, np.minimum(high, 1.0)))
+@dataclass(frozen=True)
+class Recursion:
+    """The least or greatest expectation of `final` at a later step. States not `through` keep their value."""
+
+    sets: RowSets
+    final: Floats
+    through: Mask
+    sense: int
+
+    def enclosure(self, limit: int, rising: bool) -> Enclosure:
+        """`rising` says that the exact values can only grow with the limit."""
+        values, done, error = self._run(limit)
+        exact, steps = (values == 0) | (values == 1), done if rising else limit
+        low = values * (1 - error * (steps + 1)) - 2 * _TINY * steps
+        high = (values + 2 * _TINY * limit) * (1 + np.expm1(min(error * (limit + 1), 700.0)))
+        return Enclosure(np.where(exact, values, np.maximum(low, 0.0)), np.where(exact, values, np.minimum(high, 1.0)))
+
+    def matrix(self, steps_after: int) -> Any:
+        """The extreme matrix for a step that so many follow."""
+        return extreme_matrix(self.sets, self.sense * self._run(steps_after)[0])
+
+    def _run(self, limit: int) -> tuple[Floats, int, float]:
+        """The values, the steps that changed them, and the largest relative error of one step."""
+        rows, oracles = self.sets.table, {x: each for x, each in self.sets.oracles.items() if self.through[x]}
+        own = self.through.copy()
+        own[list(oracles)] = False
+        states = np.append(np.arange(rows.n_real, rows.n_states), np.flatnonzero(own)).astype(np.uint32)
+        worth, ahead = rows.padded(self.sense * self.final, 0), np.empty(len(states))
+        policy, scratch = empty_policy(rows), scratch_for(rows)
+        done, doubt, chunk = 0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
+        while done < limit:
+            checkpoint("Step %d of %d", done, limit)
+            asked = min(chunk, limit - done)
+            answers = [_exact_step(best_member(each, worth), worth[each.successors]) for each in oracles.values()]
+            taken, blur = _advance(rows, states, float(self.sense), worth, ahead, policy, scratch, asked)
+            if answers != np.abs(worth[list(oracles)]).tolist():
+                worth[list(oracles)], taken = self.sense * np.array(answers), asked
+            done, doubt = done + taken, max(doubt, blur)
+            if taken < asked:
+                break
+        error = _ERROR + doubt + _HELPER_ERROR * (rows.n_states > rows.n_real) + 2 * UNIT * bool(rows.kinds.any())
+        return np.abs(worth[: rows.n_real]), done, error
+
+
+def _exact_step(masses: tuple[Fraction, ...], worth: Floats) -> float:
+    mean = abs(sum(mass * Fraction(value) for mass, value in zip(masses, worth.tolist(), strict=True)))
+    return float(mean) if mean in (0, 1) else min(max(float(mean), _TINY), 1 - UNIT)
 
 
 @kernel
 def _advance(
-    rows: Rows,
-    states: Ints,
-    sense: float,
-    worth: Floats,
-    ahead: Floats,
-    policy: Policy,
-    scratch: Scratch,
-    steps: int,
-) -> int:
-    """Step `worth`, the probabilities times the sense. Returns the number of steps that changed it."""
+    rows: Rows, states: Ints, sense: float, worth: Floats, ahead: Floats, policy: Policy, scratch: Scratch, steps: int
+) -> tuple[int, float]:
+    """Step `worth`, the values times the sense. Helpers come first in `states`, and act within the step.
+
+    Returns the number of steps that changed it, and the optimisers' largest relative doubt.
+    """
+    blur = 0.0
     for step in range(steps):
         for place in range(len(states)):
             state = signed(states[place])
-            choose(rows, state, worth, policy, scratch)
+            doubt = choose(rows, state, worth, policy, scratch)
             start = signed(rows.indptr[state])
-            ahead[place] = sense * _probability(policy.masses, start, rows.indptr[state + 1] - start, scratch.gains)
+            mean = _mean(policy.masses, start, rows.indptr[state + 1] - start, scratch.gains)
+            ahead[place] = sense * mean
+            if state >= rows.n_real:
+                worth[state] = ahead[place]
+            if doubt > blur * mean + _TINY:
+                blur = doubt / mean
         changed = False
         for place in range(len(states)):
             changed |= worth[states[place]] != ahead[place]
             worth[states[place]] = ahead[place]
         if not changed:
-            return step
-    return steps
+            return step, blur
+    return steps, blur
 
 
 @device
-def _probability(masses: Floats, start: int, width: int, gains: Floats) -> float:
-    """The mean of the successors' probabilities. It is 0 or 1 only if all that have mass are."""
+def _mean(masses: Floats, start: int, width: int, gains: Floats) -> float:
+    """The mean of the successors' values. It is 0 or 1 only if all that have mass are."""
     mean = abs(expectation(masses, start, width, gains)[0])
-    if _TINY < mean < 1 - 16 * UNIT:
+    if _TINY < mean < 1 - 16 * (width + 1) * UNIT:
         return mean
     end = 0.0 if mean <= _TINY else 1.0
     for i in range(width):

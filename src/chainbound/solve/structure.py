@@ -5,11 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
-from chainbound.exact import ULP
 from chainbound.kernels import kernel, signed
-from chainbound.rows.intervals import Rows, Scratch, interval_rows, maximise, scratch_for
+from chainbound.rows.extremes import can_stay
+from chainbound.rows.table import Rows, Scratch, scratch_for
 from chainbound.solve.graph import Predecessors, components, distances, predecessors
 from chainbound.workers import checkpoint
+
+
+class Graph(NamedTuple):
+    rows: Rows
+    into: Predecessors
+    leaders: Ints | None = None
+    """If sets of states were collapsed: the state that stands for each one's members, or -1."""
 
 
 class Decided(NamedTuple):
@@ -17,9 +24,8 @@ class Decided(NamedTuple):
 
     never: Mask
     surely: Mask
-    rows: Rows
+    graph: Graph
     """Rows with the same extreme probabilities, under which no other state stays undecided for ever."""
-    into: Predecessors
 
 
 class Reachability:
@@ -27,9 +33,9 @@ class Reachability:
 
     def __init__(self, rows: Rows, target: Mask, through: Mask) -> None:
         checkpoint("Analysing the structure")
-        self.rows, self.target, self.through = rows, target, through
+        self.rows, self.target, self.through = rows, rows.padded(target, False), rows.padded(through, True)
         self.into = predecessors(rows)
-        self.distance = distances(self.into, target, through)
+        self.distance = distances(self.into, self.target, self.through)
         self.graph_is_fixed = not rows.edges_can_vanish()
 
     def decided(self, sense: int) -> Decided:
@@ -37,52 +43,50 @@ class Reachability:
         rows, into, never = self.rows, self.into, self.distance < 0
         if self.graph_is_fixed or sense < 0:
             if not self.graph_is_fixed:
-                never = ~_forced(rows, into, self.target, self.through)
-            return Decided(never, distances(into, never, self.through) < 0, rows, into)
-        rows, into = without_end_components(rows, into, self.through & ~never)
-        return Decided(never, ~_forced(rows, into, never, self.through), rows, into)
+                never = staying(rows, into, ~self.target, self.through)
+            return Decided(never, distances(into, never, self.through) < 0, Graph(rows, into))
+        graph = without_end_components(rows, into, self.through & ~never)
+        return Decided(never, staying(graph.rows, graph.into, ~never, self.through), graph)
 
 
-def without_end_components(rows: Rows, into: Predecessors, among: Mask) -> tuple[Rows, Predecessors]:
-    """Collapse each largest set of states that the chain can both stay in for ever and move around in."""
-    group: Ints = among.astype(np.int32) - np.int32(1)
-    _expel(rows, into, group, among)
-    while (group >= 0).any():
+def staying(rows: Rows, into: Predecessors, among: Mask, through: Mask) -> Mask:
+    """The states from which some choice of rows stays `among` these for ever. Only `through` states move."""
+    group = among.astype(np.int32) - np.int32(1)
+    _expel(rows, into, group, through)
+    return group >= 0
+
+
+def end_components(rows: Rows, into: Predecessors, among: Mask) -> Ints:
+    """Labels, or -1, for the largest sets that the chain can both stay in for ever and move around in."""
+    inside = staying(rows, into, among, among)
+    while inside.any():
         checkpoint("Looking for loops that can last for ever")
-        group = components(rows, group >= 0).label
+        group = components(rows, inside).label
         if not _expel(rows, into, group, among):
-            rows = collapsed(rows, group)
-            return rows, predecessors(rows)
-    return rows, into
+            return group
+        inside = group >= 0
+    return np.full(len(among), -1)
 
 
-def collapsed(rows: Rows, group: Ints) -> Rows:
+def without_end_components(rows: Rows, into: Predecessors, among: Mask) -> Graph:
+    group = end_components(rows, into, among)
+    return collapsed(rows, group) if (group >= 0).any() else Graph(rows, into)
+
+
+def collapsed(rows: Rows, group: Ints) -> Graph:
     """Rows in which each group (not -1) moves to one member, which may take any of the group's exits."""
-    size, sources = rows.n_states, rows.sources()
-    members = np.flatnonzero(group >= 0)
-    leader = np.empty(group.max() + 1, np.int64)
+    size, members = rows.n_states, np.flatnonzero(group >= 0)
+    leader = np.full(group.max() + 2, -1)
     leader[group[members]] = members
     followers = members[leader[group[members]] != members]
 
-    own = group[sources]
-    kept = own < 0
-    leaving = ~kept & (group[rows.indices] != own) & (rows.upper > 0)
+    own = group[rows.sources()]
+    leaving = (own >= 0) & (group[rows.indices] != own) & (rows.upper > 0)
     exit_sources, exit_targets = np.divmod(np.unique(leader[own[leaving]] * size + rows.indices[leaving]), size)
-
-    sources = np.concatenate([sources[kept], followers, exit_sources])
-    targets = np.concatenate([rows.indices[kept], leader[group[followers]], exit_targets])
-    lower = np.concatenate([rows.lower[kept], np.ones(len(followers)), np.zeros(len(exit_sources))])
-    upper = np.concatenate([rows.upper[kept], np.ones(len(followers) + len(exit_sources))])
-    order = np.argsort(sources, kind="stable")
-    tails = np.where(group[:, None] < 0, rows.loop_tails, 0.0)
-    return interval_rows(size, sources[order], targets[order], lower[order], upper[order], tails)
-
-
-def _forced(rows: Rows, into: Predecessors, goal: Mask, through: Mask) -> Mask:
-    """The states from which every choice of rows reaches `goal` with some probability."""
-    group = -goal.astype(np.int32)
-    _expel(rows, into, group, through)
-    return group < 0
+    sources, targets = np.append(followers, exit_sources), np.append(leader[group[followers]], exit_targets)
+    lower = np.append(np.ones(len(followers)), np.zeros(len(exit_sources)))
+    rows = rows.rewired(group >= 0, sources, targets, lower, np.ones(len(sources)))
+    return Graph(rows, predecessors(rows), leader[group])
 
 
 def _expel(rows: Rows, into: Predecessors, group: Ints, movable: Mask) -> int:
@@ -117,25 +121,8 @@ def _expel_all(
 
 @kernel
 def _can_stay(rows: Rows, state: int, group: Ints, spare: Floats, scratch: Scratch) -> bool:
-    """Whether a row can keep all of its mass in its group.
-
-    `spare` gets how much room the group can surely lose before the question must be asked again.
-    """
     start = signed(rows.indptr[state])
-    width = rows.indptr[state + 1] - start
-    room = 0.0
-    for i in range(width):
-        inside = group[rows.indices[start + i]] == group[state]
-        if not inside and rows.lower[start + i] > 0:
-            return False
-        scratch.gains[i] = inside
-        room += rows.upper[start + i] * inside
-    doubt = 4 * width * ULP * max(room, 1.0)
-    spare[state] = room - 1 - doubt
-    if abs(room - 1) > doubt:
-        return bool(room > 1)
-    maximise(rows, state, scratch)
-    escaping = 0.0
-    for i in range(width):
-        escaping += scratch.masses[i] * (1 - scratch.gains[i])
-    return escaping == 0
+    for i in range(rows.indptr[state + 1] - start):
+        scratch.gains[i] = group[rows.indices[start + i]] == group[state]
+    stays, spare[state] = can_stay(rows, state, scratch)
+    return stays

@@ -13,7 +13,8 @@ import numpy as np
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import UNIT
 from chainbound.kernels import device, kernel, signed
-from chainbound.rows.intervals import Rows, Scratch, maximise, still_best
+from chainbound.rows.extremes import maximise, still_best
+from chainbound.rows.table import Rows, Scratch
 from chainbound.solve.policy import Policy, adopt, expectation
 from chainbound.solve.values import difference, shift
 
@@ -60,6 +61,14 @@ class Summary(NamedTuple):
     """The largest defect before any row changed, which the last linear solve should have removed."""
 
 
+class _Here(NamedTuple):
+    width: int
+    loop: int
+    value: float
+    cost: float
+    doubt: float
+
+
 class _Measure(NamedTuple):
     miss: float
     margin: float
@@ -90,15 +99,17 @@ def sweep(
                 successor = signed(rows.indices[start + i])
                 scratch.gains[i] = aim.sense * difference(values, successor, state, scratch.spill)
                 loop = i if successor == state else loop
-            held = _measure(policy.masses, start, width, loop, scratch.gains, values[state, 0], aim)
+            settled = still_best(policy.marks, start, width, scratch.gains)
+            doubt = 0.0 if settled else maximise(rows, state, scratch)
+            here = _Here(width, loop, values[state, 0], aim.cost if state < rows.n_real else 0.0, doubt)
+            held = _measure(policy.masses, start, scratch.gains, here, aim)
             noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
             inherited = max(inherited, noise)
             proven = held.proven
 
-            if not still_best(policy.marks, start, width, scratch.gains):
-                maximise(rows, state, scratch)
-                best = _measure(scratch.masses, signed(0), width, loop, scratch.gains, values[state, 0], aim)
-                proven = best.proven or (proven and aim.side == INNER)
+            if not settled:
+                best = _measure(scratch.masses, signed(0), scratch.gains, here, aim)
+                proven = best.proven or (proven and aim.side == INNER and doubt == 0)
                 # Switch only on a gain beyond both rounding and the error left by the linear solver.
                 if noise > 0:
                     better = best.miss - held.miss > 2 * noise
@@ -127,12 +138,13 @@ def sweep(
 
 
 @device
-def _measure(masses: Floats, start: int, width: int, loop: int, gains: Floats, value: float, aim: Aim) -> _Measure:
+def _measure(masses: Floats, start: int, gains: Floats, here: _Here, aim: Aim) -> _Measure:
+    width, loop, value, cost, doubt = here
     gain, magnitude = expectation(masses, start, width, gains)
     outflow = 0.0
     for i in range(width):
         outflow += 0.0 if i == loop else masses[start + i]
-    drift = aim.sense * aim.cost + gain
-    error = _ERROR * (aim.cost + magnitude) + _UNDERFLOW
+    drift = aim.sense * cost + gain
+    error = _ERROR * (cost + magnitude) + doubt + _UNDERFLOW
     margin = _MARGIN * error + aim.slack + aim.resolution * abs(value) * outflow
     return _Measure(drift + aim.side * margin, margin, outflow, aim.side * drift + error <= 0)

@@ -10,6 +10,17 @@ from chainbound.exact import plus, rounded, sum_of, two_sum
 from chainbound.kernels import device, kernel, signed
 
 
+def unit_for(cost: float) -> float:
+    """Probabilities are held in a unit that keeps tiny ones, and their differences, clear of underflow."""
+    return 1.0 if cost else 2.0**800
+
+
+def differences(values: Floats, origins: Floats) -> Floats:
+    """Row by row, with the right sign and to a few roundings. Between equal infinities it is NaN."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (values - origins).cumsum(axis=1)[:, -1]
+
+
 def rounded_toward(values: Floats, unit: float, direction: int) -> Floats:
     """The values in a `unit` that is a power of two, as the nearest doubles above (1) or below (-1)."""
     with np.errstate(under="ignore", invalid="ignore", over="ignore"):

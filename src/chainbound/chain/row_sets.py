@@ -1,0 +1,146 @@
+"""Sets that users give for single rows: hulls, linear constraints, and optimisers of their own."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from chainbound.arrays import Floats, Ints, Mask
+from chainbound.chain.intervals import checked_rows
+from chainbound.checks import real_array
+from chainbound.errors import InputError
+from chainbound.exact import ULP
+from chainbound.matrices import Entries
+from chainbound.rows.intervals import settled
+from chainbound.rows.oracles import CustomOracle
+from chainbound.rows.polytope import Polytope
+from chainbound.rows.sets import RowSets
+from chainbound.states import StateSpace
+
+_MAX_POLYTOPE_CELLS = 100_000  # successors times constraints
+
+
+@dataclass(frozen=True)
+class Hull:
+    """Every mixture of these distributions, each an array over the states or a dict by name."""
+
+    rows: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A limit on a weighted sum of a row's probabilities. A label's weight goes to each of its states."""
+
+    weights: Any
+    """A dict by name or label, or an array over the states."""
+    _: KW_ONLY
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    """A closed convex set of your own, over the states named in `successors`.
+
+    `maximise(values, allowed)` gets an array of each, in the order of `successors`. It returns the member
+    with the largest expected value among those that are exactly 0 where not allowed, or None if there is
+    none. The bounds are certified only on the assumption that it does so, to rounding.
+    """
+
+    maximise: Callable[[Floats, Mask], Any]
+    successors: Sequence[Hashable]
+
+    def oracle(self, state: int, space: StateSpace) -> CustomOracle:
+        positions = np.array([space.index(name) for name in self.successors], dtype=np.int64)
+        if not 0 < len(positions) == len(set(positions.tolist())):
+            raise InputError(f"The successors of {space.names[state]!r} are {self.successors!r}. Name each once.")
+        return CustomOracle(space.names[state], state, positions, self.maximise)
+
+
+def hull_vertices(hulls: Mapping[int, Hull], space: StateSpace) -> tuple[Any, Ints]:
+    """The hulls' vertices as a sparse matrix, and the state that each belongs to."""
+    size, owners, rows = len(space.names), [], []
+    for state, hull in hulls.items():
+        if not len(hull.rows):
+            raise InputError(f"The hull of {space.names[state]!r} has no row. Give at least one.")
+        for row in hull.rows:
+            rows.append(sparse.csr_array(_vector(row, space, f"A row in the hull of {space.names[state]!r}")[None]))
+            owners.append(state)
+    vertices = sparse.vstack(rows, format="csr") if rows else sparse.csr_array((0, size))
+    return checked_vertices(vertices, np.array(owners, np.int64), space), np.array(owners, np.int64)
+
+
+def checked_vertices(vertices: Any, owners: Ints, space: StateSpace) -> Any:
+    """Vertices that are distributions, with any rounding difference in the self-loop or the largest entry."""
+    if not len(owners):
+        return vertices
+    # As rows of one square matrix, in which each vertex has its owner's column on the diagonal.
+    size, entries = len(space.names), vertices.tocoo()
+    sources = size + entries.row.astype(np.int64)
+    targets = np.where(entries.col == owners[entries.row], sources, entries.col)
+    loops = np.arange(size)
+    square = Entries(
+        size + len(owners), np.r_[loops, sources], np.r_[loops, targets], np.r_[np.ones(size), entries.data]
+    )
+    names = [*space.names, *(space.names[owner] for owner in owners.tolist())]
+    rows = settled(checked_rows(square, square, names), np.ones(square.size, bool))
+    return sparse.csr_array((rows.upper[size:], (entries.row, entries.col)), shape=vertices.shape)
+
+
+def constrained(sets: RowSets, state: int, constraints: Iterable[Constraint], space: StateSpace) -> Polytope:
+    """A state's intervals, cut by constraints.
+
+    Every bound gives way by two ulps, so that 0.1, 0.2 and 0.7 sum to 1 here as they do elsewhere.
+    """
+    name, before = space.names[state], sets.oracles.get(state)
+    if not isinstance(before, Polytope):
+        if sets.kinds[state]:
+            raise InputError(f"The row {name!r} is no set of intervals. Put constraints only on intervals.")
+        before = _as_polytope(sets, state)
+    coefficients, limits = list(before.coefficients), before.limits.tolist()
+    for constraint in constraints:
+        what = f"A constraint on {name!r}"
+        if not isinstance(constraint, Constraint) or (constraint.at_least is None and constraint.at_most is None):
+            raise InputError(f"{what} is {constraint!r}. Give a Constraint with at_least, at_most or both.")
+        weights = _vector(constraint.weights, space, what)[before.successors]
+        for sign, limit in ((-1, constraint.at_least), (1, constraint.at_most)):
+            if limit is not None:
+                signed_limit = sign * float(real_array(limit, what, 0))
+                coefficients.append(sign * weights)
+                limits.append(signed_limit + 2 * ULP * abs(signed_limit))
+    matrix = np.reshape(coefficients, (len(limits), len(before.successors)))
+    return checked_polytope(Polytope(before.successors, before.lower, before.upper, matrix, np.array(limits)), name)
+
+
+def checked_polytope(polytope: Polytope, name: Hashable) -> Polytope:
+    width = len(polytope.successors)
+    if polytope.coefficients.size > _MAX_POLYTOPE_CELLS:
+        raise InputError(f"The constraints on {name!r} have over {_MAX_POLYTOPE_CELLS:,} coefficients. Give fewer.")
+    if polytope.best([Fraction(0)] * width, [True] * width) is None:
+        raise InputError(f"No distribution within the bounds of row {name!r} meets its constraints. Loosen either.")
+    return polytope
+
+
+def _as_polytope(sets: RowSets, state: int) -> Polytope:
+    row = sets.base.only(state)
+    successors = sets.base.indices[slice(*sets.base.indptr[state : state + 2])].astype(np.int64)
+    lower, upper, loop = row.lower * (1 - 2 * ULP), np.minimum(row.upper * (1 + 2 * ULP), 1.0), successors == state
+    coefficients, limits = np.empty((0, len(loop))), np.empty(0)
+    if loop.any() and row.upper[loop] > 0.5:  # as limits on the outflow, which doubles hold more precisely
+        if not row.is_precise():
+            most, least = (1 - np.r_[row.lower[loop], row.upper[loop]]) - row.loop_tails[0]
+            give = 0.0 if row.loop_tails.any() else ULP / 2
+            coefficients = np.outer([1.0, -1.0], ~loop)
+            limits = np.array([most * (1 + 2 * ULP) + give * (most > 0), give - least * (1 - 2 * ULP)])
+        lower[loop], upper[loop] = 0.0, 1.0
+    return Polytope(successors, lower, upper, coefficients, limits)
+
+
+def _vector(values: Any, space: StateSpace, what: str) -> Floats:
+    vector = real_array(space.spread(values) if isinstance(values, Mapping) else space.in_order(values), what, 1)
+    if len(vector) != len(space.names):
+        raise InputError(f"{what} has {len(vector)} entries for {len(space.names)} states. Give one a state.")
+    return vector

@@ -1,0 +1,186 @@
+"""Our own format for chains, which holds every built-in kind of row set."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from chainbound.arrays import Floats, Ints
+from chainbound.chain.intervals import checked_outflow, checked_rows
+from chainbound.chain.model import Chain
+from chainbound.chain.row_sets import checked_polytope, checked_vertices
+from chainbound.chain.uncertainty import Contamination, KLDivergence, TotalVariation, Uncertainty
+from chainbound.checks import real_array
+from chainbound.errors import InputError
+from chainbound.formats.documents import fields, names_from
+from chainbound.matrices import entries_of
+from chainbound.rows.polytope import Polytope
+from chainbound.rows.sets import CONTAMINATION, HULL, RowSets
+from chainbound.rows.table import DIVERGENCE, VARIATION
+from chainbound.states import StateSpace
+
+OPTIONAL = ["states", "labels", "nominal", "description", "unobserved", "notes"]
+
+_AROUND: dict[int, type[Uncertainty]] = {
+    CONTAMINATION: Contamination,
+    VARIATION: TotalVariation,
+    DIVERGENCE: KLDivergence,
+}
+_KEYS = {
+    "intervals": ["to", "lower", "upper"],
+    **{kind.name: ["to", "probabilities", "size"] for kind in _AROUND.values()},
+    "hull": ["vertices"],
+    "constraints": ["to", "lower", "upper", "coefficients", "limits"],
+}
+_Vector = tuple[int, Ints, Floats]
+"""A row's number, its columns and its values."""
+
+
+def chain_content(chain: Chain) -> dict[str, Any]:
+    """A chain as plain data. A row with a user's optimiser has only its kind."""
+    numbered = chain.states == range(len(chain.states))
+    content = {
+        "description": chain.description,
+        "notes": list(chain.notes),
+        "states": None if numbered else list(chain.states),
+        "labels": {label: states.tolist() for label, states in chain.labels.items()},
+        "unobserved": [chain.space.index(name) for name in chain.unobserved],
+        "rows": list(_stated(chain.rows)),
+        "nominal": None if chain.nominal is None or chain.rows.is_precise() else list(_stated(chain.nominal)),
+    }
+    return {key: value for key, value in content.items() if value}
+
+
+def chain_from(content: dict[str, Any]) -> Chain:
+    if not isinstance(content["rows"], list) or not content["rows"]:
+        raise InputError(f"The rows are {content['rows']!r:.60}. Give a list with one for each state.")
+    size, labels = len(content["rows"]), content.get("labels", {})
+    if not isinstance(labels, dict) or not isinstance(content.get("notes", []), list):
+        raise InputError("The labels must be an object of lists of state numbers, and the notes a list.")
+    masks = {
+        label: np.isin(np.arange(size), _positions(on, size, f"The label {label!r}")) for label, on in labels.items()
+    }
+    space = StateSpace(size, names_from(content.get("states"), "The states"), masks)
+    rows = _sets(content["rows"], space)
+    nominal = _sets(content["nominal"], space) if "nominal" in content else rows if rows.is_precise() else None
+    if nominal is not None and nominal.kinds.any():
+        raise InputError("The nominal rows are not all intervals. Give each with lower equal to upper.")
+    unobserved = tuple(space.names[at] for at in _positions(content.get("unobserved", []), size, "unobserved").tolist())
+    notes = tuple(map(str, content.get("notes", [])))
+    return Chain(space, rows, nominal, str(content.get("description", "sets of rows")), unobserved, notes)
+
+
+def _stated(sets: RowSets) -> Iterator[dict[str, Any]]:
+    base, hulls = sets.base, defaultdict(list)
+    for vertex, owner in enumerate(sets.owners.tolist()):
+        entries = slice(*sets.vertices.indptr[vertex : vertex + 2])
+        hulls[owner].append(
+            {"to": sets.vertices.indices[entries].tolist(), "probabilities": sets.vertices.data[entries].tolist()}
+        )
+    for state, kind in enumerate(sets.kinds.tolist()):
+        entries, oracle = slice(*base.indptr[state : state + 2]), sets.oracles.get(state)
+        to, lower, upper = (values[entries].tolist() for values in (base.indices, base.lower, base.upper))
+        if kind in _AROUND:
+            yield {"kind": _AROUND[kind].name, "to": to, "probabilities": upper, "size": float(sets.sizes[state])}
+        elif kind == HULL:
+            yield {"kind": "hull", "vertices": hulls[state]}
+        elif isinstance(oracle, Polytope):
+            arrays = oracle.successors, oracle.lower, oracle.upper, oracle.coefficients, oracle.limits
+            yield {"kind": "constraints"} | {
+                key: each.tolist() for key, each in zip(_KEYS["constraints"], arrays, strict=True)
+            }
+        elif oracle is not None:
+            yield {"kind": "optimiser"}
+        else:
+            row = {"kind": "intervals", "to": to, "lower": lower, "upper": upper}
+            if base.loop_tails[state].any():
+                loops = np.array([lower[to.index(state)], upper[to.index(state)]])
+                row["outflow"] = ((1 - loops) - base.loop_tails[state])[::-1].tolist()
+            yield row
+
+
+def _sets(rows: Any, space: StateSpace) -> RowSets:
+    size = len(space.names)
+    if not isinstance(rows, list) or len(rows) != size:
+        raise InputError(f"The nominal rows are {rows!r:.60}. Give one for each of the {size} states.")
+    lower, upper, vertices, owners, oracles = list[_Vector](), list[_Vector](), list[_Vector](), list[int](), {}
+    outflow, sizes = np.full((size, 2), np.nan), {kind.name: np.zeros(size) for kind in _AROUND.values()}
+    for state, row in enumerate(rows):
+        what, kind = f"Row {space.names[state]!r}", row.get("kind") if isinstance(row, dict) else None
+        if not isinstance(kind, str) or kind not in _KEYS:
+            raise InputError(f'{what} has the "kind" {kind!r}. Give one of {", ".join(_KEYS)}.')
+        fields(row, what, ["kind", *_KEYS[kind]], ["outflow"] * (kind == "intervals"))
+        least = most = np.array([state]), np.ones(1)  # in place of a row that is not in the base
+        if kind == "intervals":
+            least, most = _entries(row, "lower", size, what), _entries(row, "upper", size, what)
+            outflow[state] = _shaped(row["outflow"], (2,), what) if "outflow" in row else np.nan
+        elif kind in sizes:
+            least = most = _entries(row, "probabilities", size, what)
+            sizes[kind][state] = _shaped(row["size"], (), what)
+        elif kind == "hull":
+            for vertex in row["vertices"] if isinstance(row["vertices"], list) and row["vertices"] else [None]:
+                stated = fields(vertex, f"A vertex of {what.lower()}", ["to", "probabilities"])
+                vertices.append((len(owners), *_entries(stated, "probabilities", size, what)))
+                owners.append(state)
+        else:
+            oracles[state] = checked_polytope(_polytope(row, size, what), space.names[state])
+        lower.append((state, *least))
+        upper.append((state, *most))
+
+    lows, highs = (entries_of(_matrix(vectors, size)) for vectors in (lower, upper))
+    base = checked_rows(lows, highs, space.names, checked_outflow(outflow, space))
+    sets = RowSets.of_intervals(base)
+    for uncertainty in _AROUND.values():
+        if (each := uncertainty(sizes[uncertainty.name]).sizes(space)).any():
+            sets = sets.mixed(uncertainty.around(base, each), each > 0)
+    if owners or oracles:
+        by_vertex = np.array(owners, np.int64)
+        others = RowSets.of_hulls(checked_vertices(_matrix(vertices, size), by_vertex, space), by_vertex, oracles)
+        sets = sets.mixed(others, others.kinds > 0)
+    return sets
+
+
+def _polytope(row: dict[str, Any], size: int, what: str) -> Polytope:
+    (to, lower), (_, upper) = _entries(row, "lower", size, what), _entries(row, "upper", size, what)
+    count = len(row["limits"]) if isinstance(row["limits"], list) else 1
+    if lower.min() < 0:
+        raise InputError(f"{what} has the lower bound {lower.min()}. Give bounds of at least 0.")
+    if not count:
+        return Polytope(to, lower, upper, np.empty((0, len(to))), np.empty(0))
+    return Polytope(
+        to, lower, upper, _shaped(row["coefficients"], (count, len(to)), what), _shaped(row["limits"], (count,), what)
+    )
+
+
+def _entries(row: dict[str, Any], key: str, size: int, what: str) -> tuple[Ints, Floats]:
+    to = _positions(row["to"], size, what)
+    return to, _shaped(row[key], to.shape, f"{what}, {key}")
+
+
+def _positions(value: Any, size: int, what: str) -> Ints:
+    if (
+        not isinstance(value, list)
+        or not all(type(at) is int and 0 <= at < size for at in value)
+        or len({*value}) < len(value)
+    ):
+        raise InputError(f"{what} lists {value!r:.60}. Give different state numbers, from 0 to {size - 1}.")
+    return np.array(value, np.int64)
+
+
+def _shaped(value: Any, shape: tuple[int, ...], what: str) -> Floats:
+    array = real_array(value, what, len(shape))
+    if array.shape != shape:
+        raise InputError(f"{what}: {value!r:.60} has shape {array.shape}. Give shape {shape}.")
+    return array
+
+
+def _matrix(vectors: list[_Vector], size: int) -> Any:
+    if not vectors:
+        return sparse.csr_array((0, size))
+    numbers, columns, values = zip(*vectors, strict=True)
+    rows = np.repeat(numbers, list(map(len, columns)))
+    matrix = sparse.csr_array((np.concatenate(values), (rows, np.concatenate(columns))), shape=(len(numbers), size))
+    matrix.eliminate_zeros()
+    return matrix

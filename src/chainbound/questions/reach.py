@@ -1,0 +1,54 @@
+"""Which states can, must or cannot reach a target, and where can the chain get stuck?"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from chainbound.arrays import Mask
+from chainbound.chain.model import Chain
+from chainbound.solve.graph import Predecessors, distances
+from chainbound.solve.members import structural_members
+from chainbound.solve.problem import GREATEST, LEAST
+from chainbound.solve.structure import Reachability, end_components
+from chainbound.states import Selection
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    """Masks in the order of `chain.states`, found from the structure of the rows alone."""
+
+    chain: Chain
+    can: Mask
+    """Some matrix may reach the target."""
+    can_surely: Mask
+    """Some matrix reaches it with probability 1: the least mean time is finite."""
+    must: Mask
+    """Every matrix does: the greatest mean time is finite."""
+    traps: Mask
+    """The states that some matrix returns to for ever, without reaching the target."""
+    _reach: Reachability = field(repr=False)
+
+    @property
+    def cannot(self) -> Mask:
+        return ~self.can
+
+    def stuck_from(self, states: Selection) -> list[Hashable]:
+        """The traps that the chain may end in, from any of these states."""
+        rows, through = self._reach.rows, self._reach.through
+        present = (rows.upper > 0) & through[rows.sources()]
+        ends = np.append(0, present.cumsum())[rows.indptr].astype(np.uint32)
+        forward = Predecessors(ends, rows.indices[present], rows.indices[:0])
+        reached = distances(forward, rows.padded(self.chain.mask(states), False), through) >= 0
+        return [self.chain.states[at] for at in np.flatnonzero(reached[: rows.n_real] & self.traps).tolist()]
+
+
+def reachability(chain: Chain, target: Selection, avoid: Selection | None = None) -> Reach:
+    """How the states stand to `target`, before entering any of `avoid`."""
+    goal, size = chain.mask(target), len(chain.states)
+    through = ~goal if avoid is None else ~goal & ~chain.mask(avoid)
+    members = structural_members(chain.rows, goal, through) if chain.rows.oracles else {}
+    reach = Reachability(chain.rows.table_with(members), goal, through)
+    least, greatest = reach.decided(LEAST), reach.decided(GREATEST)
+    traps = end_components(reach.rows, reach.into, least.never & reach.through) >= 0
+    return Reach(chain, ~greatest.never[:size], greatest.surely[:size], least.surely[:size], traps[:size], reach)

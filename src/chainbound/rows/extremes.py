@@ -1,0 +1,98 @@
+"""What the solver asks of a row, whatever its kind: its best distribution, and whether it can stay in a set."""
+
+import numpy as np
+
+from chainbound.arrays import Floats, Ints
+from chainbound.exact import ULP
+from chainbound.kernels import device, kernel, signed
+from chainbound.rows.divergence import maximise_divergence
+from chainbound.rows.intervals import maximise_intervals
+from chainbound.rows.table import CAN_FALL, CAN_RISE, DIVERGENCE, INTERVALS, MUST_LEAD, UNCHECKED, Rows, Scratch
+from chainbound.rows.variation import maximise_variation
+
+
+@device
+def maximise(rows: Rows, state: int, scratch: Scratch) -> float:
+    """Find the distribution with the largest expected gain, each mass right to two roundings.
+
+    Where that cannot be done, returns how far the expected gain may be off; otherwise 0.
+    """
+    if rows.kinds[state] == INTERVALS:
+        maximise_intervals(rows, state, scratch)
+    elif rows.kinds[state] == DIVERGENCE:
+        return maximise_divergence(rows, state, scratch)
+    else:
+        maximise_variation(rows, state, scratch)
+    return 0.0
+
+
+@device
+def still_best(marks: Ints, start: int, width: int, gains: Floats) -> bool:
+    """Whether no mass can move to a larger gain, in the distribution marked at `marks[start:]`."""
+    best_open, worst_held, seen = -np.inf, np.inf, 0
+    for i in range(width):
+        mark = marks[start + i]
+        best_open = max(best_open, gains[i] if mark & CAN_RISE else -np.inf)
+        worst_held = min(worst_held, gains[i] if mark & CAN_FALL else np.inf)
+        seen |= mark
+    if worst_held < best_open or seen & UNCHECKED:
+        return False
+    leader = highest = -np.inf
+    for i in range(width if seen & MUST_LEAD else 0):
+        leader = gains[i] if marks[start + i] & MUST_LEAD else leader
+        highest = max(highest, gains[i] if marks[start + i] else -np.inf)
+    return leader >= highest
+
+
+@kernel
+def can_stay(rows: Rows, state: int, scratch: Scratch) -> tuple[bool, float]:
+    """Whether a row can keep all of its mass on the entries whose gain is 1, and none where it is 0.
+
+    Also how much of `upper` those entries can surely lose before the question must be asked again.
+    """
+    start = signed(rows.indptr[state])
+    width = rows.indptr[state + 1] - start
+    room = 0.0
+    for i in range(width):
+        if not scratch.gains[i] and rows.lower[start + i] > 0:
+            return False, 0.0
+        room += rows.upper[start + i] * scratch.gains[i]
+    radius, needed = rows.radii[state], 1.0
+    if rows.kinds[state] != INTERVALS:
+        needed = np.exp(-radius) if rows.kinds[state] == DIVERGENCE else max(1 - radius, 0.0)
+    doubt = 4 * (width + 2) * ULP * max(room, 1.0)
+    if room == 0 or abs(room - needed) > doubt:
+        return bool(room > needed), room - needed - doubt
+    maximise(rows, state, scratch)
+    escaping = 0.0
+    for i in range(width):
+        escaping += scratch.masses[i] * (1 - scratch.gains[i])
+    return escaping == 0, room - needed - doubt
+
+
+def best_masses(rows: Rows, states: Ints, gains: Floats, masses: Floats, scratch: Scratch) -> None:
+    """Fill in the best distributions of `states`, for a gain on each entry.
+
+    A gain of -inf is avoided if it can be, and then one of inf is sought.
+    """
+    _best_masses(rows._replace(upper=rows.upper.copy()), states.astype(np.uint32), gains, masses, scratch)
+
+
+@kernel
+def _best_masses(rows: Rows, states: Ints, gains: Floats, masses: Floats, scratch: Scratch) -> None:
+    for state in states:
+        start = signed(rows.indptr[state])
+        width = rows.indptr[state + 1] - start
+        for i in range(width):
+            scratch.gains[i] = gains[start + i] > -np.inf
+        if can_stay(rows, signed(state), scratch)[0]:
+            unbounded = False
+            for i in range(width):
+                rows.upper[start + i] *= scratch.gains[i]
+                unbounded |= gains[start + i] == np.inf and rows.upper[start + i] > 0
+            for i in range(width):
+                gain = gains[start + i]
+                scratch.gains[i] = 1.0 * (gain == np.inf) if unbounded else gain if np.isfinite(gain) else 0.0
+        maximise(rows, signed(state), scratch)
+        for i in range(width):
+            masses[start + i] = scratch.masses[i]

@@ -1,0 +1,48 @@
+"""Balls in total variation: at most the radius moves, among the centre's non-zero entries."""
+
+import numpy as np
+
+from chainbound.arrays import Floats
+from chainbound.exact import ULP, plus, rounded, sum_of
+from chainbound.kernels import kernel, signed
+from chainbound.rows.table import CAN_FALL, CAN_RISE, MUST_LEAD, Rows, Scratch, drop_first, heapify
+
+
+def variation_radius(size: Floats) -> tuple[Floats, Floats]:
+    """The radius, and the most mass that may vanish. A little extra lets 0.3 empty 0.1 and 0.2."""
+    radius = np.minimum(size, 1.0) * (1 + 4 * ULP)
+    return radius, radius
+
+
+@kernel
+def maximise_variation(rows: Rows, state: int, scratch: Scratch) -> None:
+    """Move mass from the smallest gains to the largest. What is left to move is tracked exactly."""
+    gains, masses, marks, heap, spill = scratch
+    start = signed(rows.indptr[state])
+    width = rows.indptr[state + 1] - start
+    best, budget = -1, sum_of(rows.radii[state], 0.0)
+    for i in range(width):
+        masses[i] = rows.upper[start + i]
+        marks[i] = CAN_FALL if masses[i] > 0 else 0
+        if masses[i] == 0:
+            budget = plus(budget, -rows.centres[start + i], spill)
+        elif best < 0 or gains[i] > gains[best]:
+            best = i
+    if best < 0:
+        return
+    waiting = 0
+    for i in range(width):
+        heap[waiting] = i
+        waiting += masses[i] > 0 and gains[i] < gains[best]
+    heapify(heap, waiting, gains, -1.0)
+
+    left = rounded(budget, spill)
+    while waiting > 0 and left > 0:
+        i = signed(heap[0])
+        budget = plus(budget, -masses[i], spill)
+        left = rounded(budget, spill)
+        masses[i] = max(-left, 0.0)
+        marks[i] = CAN_RISE | CAN_FALL if left < 0 else CAN_RISE
+        waiting = drop_first(heap, waiting, gains, -1.0)
+    masses[best] += rows.radii[state] - max(left, 0.0)
+    marks[best] |= MUST_LEAD | CAN_RISE if left > 0 else MUST_LEAD
