@@ -13,14 +13,8 @@ import numpy as np
 import stormpy
 
 import chainbound as cb
-from families import FAMILIES
+from families import FAMILIES, Case
 from timing import fastest, print_header, print_row
-
-
-def ask(chain, question, within):
-    if question == "time":
-        return cb.hitting_time(chain, "goal")
-    return cb.hitting_probability(chain, "goal", within=within)
 
 
 def storm_model(chain):
@@ -41,19 +35,19 @@ def storm_model(chain):
         return stormpy.build_model_from_drn[stormpy.Interval](file.name)
 
 
-def compare(name, chain, question="probability", within=None):
+def compare(name, chain, case):
     """Print one row, and return how many times faster chainbound is."""
     model, modes = storm_model(chain), stormpy.UncertaintyResolutionMode
-    limit = f"<={within}" if within else ""
-    [query] = stormpy.parse_properties(f'{"T" if question == "time" else "P"}=? [F{limit} "goal"]')
+    limit = f"<={case.within}" if case.within else ""
+    [query] = stormpy.parse_properties(f'{"T" if case.question == "time" else "P"}=? [F{limit} "goal"]')
     theirs, results = fastest(
         lambda: [
             stormpy.model_checking(model, query, uncertainty_resolution_mode=mode)
             for mode in (modes.MINIMIZE, modes.MAXIMIZE)
         ]
     )
-    ask(chain, question, within)  # loads the compiled code
-    ours, bounds = fastest(lambda: ask(chain, question, within))
+    case.ask(chain)  # loads the compiled code
+    ours, bounds = fastest(lambda: case.ask(chain))
     certified, found = (
         np.r_[bounds.lower, bounds.upper],
         np.array([result.get_value(x) for result in results for x in range(len(chain.states))]),
@@ -78,12 +72,12 @@ def main():
     for name, family in FAMILIES.items():
         case = family(np.random.default_rng(0))
         chain = cb.Chain.from_matrix(case.matrix, uncertainty=cb.Relative(0.1), labels={"goal": case.goal})
-        ratios.append(compare(name, chain, case.question, case.within))
+        ratios.append(compare(name, chain, case))
     from_files = []
     for path, _, label in (argument.rpartition(":") for argument in sys.argv[1:]):
         read = cb.read_chain(path)
         chain = cb.Chain.from_intervals(read.lower, read.upper, labels={"goal": read.mask(label)})
-        from_files.append(compare(Path(path).stem, chain))
+        from_files.append(compare(Path(path).stem, chain, Case(read.upper, read.mask(label), "probability")))
     if from_files:
         ratios.append(geometric_mean(from_files))  # the files count as one family
     print(f"\nGeometric mean over {len(ratios)} families: {geometric_mean(ratios):.1f}x. Least: {min(ratios):.1f}x.")

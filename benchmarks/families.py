@@ -5,12 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+import chainbound as cb
+
 
 class Case(NamedTuple):
     matrix: sparse.csr_array
     goal: np.ndarray
     question: str = "time"
     within: int | None = None
+
+    def ask(self, chain):
+        if self.question == "time":
+            return cb.hitting_time(chain, "goal")
+        return cb.hitting_probability(chain, "goal", within=self.within)
 
 
 def stochastic(size, sources, targets, weights, absorbing):

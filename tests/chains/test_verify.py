@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import chainbound as cb
+from kinds import optimiser_over
 from models import chain_of
 
 LOOPING = "a: a[.5,1] b[0,.5] G[0,.5]", "b: G[.25,.5] X[.5,.75]", "c: c[.5,.75] G[.25,.5]"
@@ -31,6 +32,26 @@ def test_decimals_that_miss_1_by_ulps(kind):
         assert cb.verify(cb.hitting_time(chain, 0))
         assert cb.verify(cb.hitting_probability(chain, 0, avoid=1))
         assert cb.verify(cb.hitting_probability(chain, 0, within=2))
+
+
+def test_constraints_on_longer_chains_with_loops():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        matrix = np.zeros((12, 12))
+        for state, row in enumerate(matrix):
+            row[(state + rng.integers(-2, 3, 3)) % 12] = rng.integers(1, 6, 3)
+        matrix /= matrix.sum(axis=1, keepdims=True)
+        weights = rng.integers(-2, 3, matrix.shape)
+        sets = {x: cb.Constraint(weights[x], at_most=weights[x] @ matrix[x] + 0.01) for x in range(12)}
+        chain = cb.Chain.from_matrix(matrix, uncertainty=cb.Absolute(0.3)).with_rows(sets)
+        assert cb.verify(cb.hitting_time(chain, 0))
+        assert cb.verify(cb.hitting_probability(chain, 0, avoid=5))
+
+
+def test_an_optimiser_that_can_stay_only_by_a_member_not_yet_seen():
+    wide, staying = [0.5, 0.25, 0.25, 0], [0.5, 0, 0.5, 0]
+    chain = cb.Chain.from_matrix(np.eye(4)[[0, 3, 0, 3]]).with_rows({0: optimiser_over([wide, staying])})
+    assert cb.hitting_probability(chain, 3)[0] == (0, 1)
 
 
 @pytest.mark.parametrize("within", [None, 4])

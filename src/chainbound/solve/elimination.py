@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
+from chainbound.exact import two_sum
 from chainbound.kernels import interpreted, kernel, signed
 from chainbound.rows.table import Rows
 from chainbound.solve.graph import Predecessors, transposed
@@ -46,6 +47,7 @@ class _Factors(NamedTuple):
     leaks: Floats
     """The mass that leaves the component from each row, once the rows before it are eliminated."""
     row: Floats
+    tails: Floats
 
 
 class Elimination:
@@ -73,18 +75,23 @@ class Elimination:
     def forget_policy(self) -> None:
         self._factors = None
 
-    def solve(self, masses: Floats, defect: Floats, change: Floats) -> None:
-        """Fill `change` on the block, where it is 0 on entry, given its values on later states."""
+    def solve(self, masses: Floats, defect: Floats, change: Floats, lost: Floats) -> None:
+        """Fill `change` on the block, where it is 0 on entry, given its values on later states.
+
+        `lost` gets what that loses in rounding.
+        """
         size, fill = len(self._block.states), len(self._pattern.right)
         form: Callable[[Any], Any] = interpreted if masses.dtype == object else lambda loop: loop
         common = self._rows.indptr, self._rows.indices, masses, self._block, self._pattern
         if self._factors is None:
-            self._factors = _Factors(*(np.zeros(length, masses.dtype) for length in (fill, fill, size, size, size)))
+            self._factors = _Factors(
+                *(np.zeros(length, masses.dtype) for length in (fill, fill, size, size, size, size))
+            )
             done = form(_factorise)(*common, self._factors, 0)
             while done < size:
                 checkpoint("Eliminating states: %d of %d", done, size)
                 done = form(_factorise)(*common, self._factors, done)
-        form(_substitute)(*common, self._factors, defect, change)
+        form(_substitute)(*common, self._factors, defect, change, lost)
 
 
 @kernel
@@ -163,8 +170,10 @@ def _substitute(
     factors: _Factors,
     defect: Floats,
     change: Floats,
+    lost: Floats,
 ) -> None:
-    states, partial, first = block.states, factors.row, 0
+    """Each value is found as a step from its likeliest successor's, so that huge, close values stay apart."""
+    states, partial, tails, first = block.states, factors.row, factors.tails, 0
     for i in range(len(states)):
         total = defect[states[i]]
         for entry in range(indptr[states[i]], indptr[states[i] + 1]):
@@ -174,8 +183,22 @@ def _substitute(
         partial[i] = total
         if i + 1 == len(states) or block.label[states[i + 1]] != block.label[states[i]]:
             for j in range(i, first - 1, -1):
-                total = partial[j]
+                base: Any = 0
+                tail: Any = 0
+                heaviest = factors.leaks[j]
                 for slot in range(pattern.right_starts[j], pattern.right_starts[j + 1]):
-                    total += factors.right[slot] * partial[pattern.right[slot]]
-                change[states[j]] = partial[j] = total / factors.pivots[j]
+                    if factors.right[slot] > heaviest:
+                        heaviest, base, tail = (
+                            factors.right[slot],
+                            partial[pattern.right[slot]],
+                            tails[pattern.right[slot]],
+                        )
+                total = partial[j] - factors.leaks[j] * base
+                for slot in range(pattern.right_starts[j], pattern.right_starts[j + 1]):
+                    total += factors.right[slot] * (
+                        (partial[pattern.right[slot]] - base) + (tails[pattern.right[slot]] - tail)
+                    )
+                high, low = two_sum(base, total / factors.pivots[j])
+                partial[j], tails[j] = two_sum(high, low + tail)
+                change[states[j]], lost[states[j]] = partial[j], tails[j]
             first = i + 1

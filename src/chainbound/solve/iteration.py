@@ -17,6 +17,7 @@ from chainbound.workers import checkpoint
 
 _MAX_ROUNDS = 2_000
 _MAX_STALLS = 6
+_BEYOND_TWO_TERMS = 1e19  # steps; from here a time needs a third double to show a defect within the tolerance
 
 
 class PolicyIteration:
@@ -48,7 +49,7 @@ class PolicyIteration:
         """
         problem = self._problem
         slack = problem.cost * min(self._tolerance, 1.0) / 8
-        self._settle(Aim(problem.cost, problem.sense, side, slack, 2.0 ** (4 - 53 * self._terms), True))
+        self._settle(Aim(problem.cost, problem.sense, side, slack, True))
         proven = problem.free
         if not self._findings.proven.all():
             proven = proven & (distances(problem.into, ~self._findings.proven, problem.free) < 0)
@@ -75,6 +76,8 @@ class PolicyIteration:
                 self._policy.masses, self._findings.outflow, self._findings.defect, accuracy
             ):
                 shift_all(self._values, order, change, self._scratch.spill)
+            if aim.cost and self._values.shape[1] == 2 and self._values[:, 0].max() > _BEYOND_TWO_TERMS:
+                self._values = np.pad(self._values, ((0, 0), (0, 1)))
             before, summary = summary, self._sweep(aim)
             if self._ran_away():
                 stalls += 1

@@ -56,7 +56,7 @@ class LinearSolver:
         if self._terms <= 2:
             return self._solve(masses, outflow, defect, accuracy)
         with decimal.localcontext(decimal.Context(prec=16 * self._terms + 8, traps=[])):
-            [rest] = self._solve(_to_decimal(masses), outflow, _to_decimal(defect), accuracy)
+            rest = self._solve(_to_decimal(masses), outflow, _to_decimal(defect), accuracy)[0]
             terms = []
             for _ in range(self._terms):
                 terms.append(rest.astype(float))
@@ -64,7 +64,7 @@ class LinearSolver:
         return terms
 
     def _solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> list[Floats]:
-        change, lost = np.zeros_like(defect), np.zeros(len(defect))
+        change, lost = np.zeros_like(defect), np.zeros_like(defect)
         for part in self._parts:
             if part.direct is None:
                 states = part.block.states
@@ -74,7 +74,7 @@ class LinearSolver:
                 if solved or not part.eliminate(_MAX_WORK):
                     change[states], lost[states] = krylov.solution()
             if part.direct is not None:
-                part.direct.solve(masses, defect, change)
+                part.direct.solve(masses, defect, change, lost)
         return [change, lost] if lost.any() else [change]
 
 

@@ -77,13 +77,15 @@ def structural_members(sets: RowSets, target: Mask, through: Mask) -> _Members:
         return can
 
     gather(np.ones(len(target), bool))
+    tabled = through.copy()  # whether an oracle can stay is for itself to say, not for its members so far
+    tabled[list(sets.oracles)] = False
     for goal in (None, target):  # first where the target can be missed for ever, then where it can be hit surely
         among = ~target if goal is None else through | target
         while True:
             can, rows = gather(among), sets.table_with(members)
             into = predecessors(rows)
-            kept = staying(rows, into, rows.padded(can, True), rows.padded(through, True))
-            if goal is not None:
+            kept = staying(rows, into, rows.padded(can, True), rows.padded(tabled, True))
+            if goal is not None and (kept[: len(among)] == among).all():  # only now are the members complete
                 kept &= distances(into, rows.padded(goal, False), kept) >= 0
             if (kept[: len(among)] == among).all():
                 break

@@ -44,25 +44,30 @@ class Recursion:
         return extreme_matrix(self.sets, self.sense * self._run(steps_after)[0])
 
     def _run(self, limit: int) -> tuple[Floats, int, float]:
-        """The values, the steps that changed them, and the largest relative error of one step."""
+        """The values, the steps that changed them, and a mean relative error for one step."""
         rows, oracles = self.sets.table, {x: each for x, each in self.sets.oracles.items() if self.through[x]}
         own = self.through.copy()
         own[list(oracles)] = False
         states = np.append(np.arange(rows.n_real, rows.n_states), np.flatnonzero(own)).astype(np.uint32)
         worth, ahead = rows.padded(self.sense * self.final, 0), np.empty(len(states))
         policy, scratch = empty_policy(rows), scratch_for(rows)
-        done, doubt, chunk = 0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
+        done, doubt, last, chunk = 0, 0.0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
         while done < limit:
             checkpoint("Step %d of %d", done, limit)
             asked = min(chunk, limit - done)
             answers = [_exact_step(best_member(each, worth), worth[each.successors]) for each in oracles.values()]
-            taken, blur = _advance(rows, states, float(self.sense), worth, ahead, policy, scratch, asked)
+            taken, blur, last = _advance(rows, states, float(self.sense), worth, ahead, policy, scratch, asked)
             if answers != np.abs(worth[list(oracles)]).tolist():
                 worth[list(oracles)], taken = self.sense * np.array(answers), asked
-            done, doubt = done + taken, max(doubt, blur)
+            done, doubt = done + taken, doubt + blur
             if taken < asked:
                 break
-        error = _ERROR + doubt + _HELPER_ERROR * (rows.n_states > rows.n_real) + 2 * UNIT * bool(rows.kinds.any())
+        error = (
+            _ERROR
+            + max(doubt / max(done, 1), last)
+            + _HELPER_ERROR * (rows.n_states > rows.n_real)
+            + 2 * UNIT * bool(rows.kinds.any())
+        )
         return np.abs(worth[: rows.n_real]), done, error
 
 
@@ -74,13 +79,15 @@ def _exact_step(masses: tuple[Fraction, ...], worth: Floats) -> float:
 @kernel
 def _advance(
     rows: Rows, states: Ints, sense: float, worth: Floats, ahead: Floats, policy: Policy, scratch: Scratch, steps: int
-) -> tuple[int, float]:
+) -> tuple[int, float, float]:
     """Step `worth`, the values times the sense. Helpers come first in `states`, and act within the step.
 
-    Returns the number of steps that changed it, and the optimisers' largest relative doubt.
+    Returns the number of steps that changed it, and the optimisers' largest relative doubt: summed over
+    the steps, and in the last.
     """
-    blur = 0.0
+    total = blur = 0.0
     for step in range(steps):
+        blur = 0.0
         for place in range(len(states)):
             state = signed(states[place])
             doubt = choose(rows, state, worth, policy, scratch)
@@ -91,13 +98,13 @@ def _advance(
                 worth[state] = ahead[place]
             if doubt > blur * mean + _TINY:
                 blur = doubt / mean
-        changed = False
+        total, changed = total + blur, False
         for place in range(len(states)):
             changed |= worth[states[place]] != ahead[place]
             worth[states[place]] = ahead[place]
         if not changed:
-            return step, blur
-    return steps, blur
+            return step, total, blur
+    return steps, total, blur
 
 
 @device

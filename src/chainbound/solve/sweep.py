@@ -35,8 +35,6 @@ class Aim(NamedTuple):
     """OUTER or INNER."""
     slack: float
     """Margin that the tolerance allows at every state."""
-    resolution: float
-    """The relative precision to which values are held."""
     improve: bool
 
 
@@ -64,7 +62,8 @@ class Summary(NamedTuple):
 class _Here(NamedTuple):
     width: int
     loop: int
-    value: float
+    resolution: float
+    """The absolute precision to which the value is held."""
     cost: float
     doubt: float
 
@@ -89,6 +88,7 @@ def sweep(
 ) -> tuple[int, float, float, float]:
     """Fill `findings` and return a Summary's fields. A state on no cycle is solved on the spot."""
     switched, excess, largest, inherited = 0, 0.0, 0.0, 0.0
+    precision = 2.0 ** (4 - 53 * values.shape[1])
     for place in range(len(order)):
         state = signed(order[place])
         start = signed(rows.indptr[state])
@@ -101,7 +101,9 @@ def sweep(
                 loop = i if successor == state else loop
             settled = still_best(policy.marks, start, width, scratch.gains)
             doubt = 0.0 if settled else maximise(rows, state, scratch)
-            here = _Here(width, loop, values[state, 0], aim.cost if state < rows.n_real else 0.0, doubt)
+            here = _Here(
+                width, loop, precision * abs(values[state, 0]), aim.cost if state < rows.n_real else 0.0, doubt
+            )
             held = _measure(policy.masses, start, scratch.gains, here, aim)
             noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
             inherited = max(inherited, noise)
@@ -139,12 +141,12 @@ def sweep(
 
 @device
 def _measure(masses: Floats, start: int, gains: Floats, here: _Here, aim: Aim) -> _Measure:
-    width, loop, value, cost, doubt = here
+    width, loop, resolution, cost, doubt = here
     gain, magnitude = expectation(masses, start, width, gains)
     outflow = 0.0
     for i in range(width):
         outflow += 0.0 if i == loop else masses[start + i]
     drift = aim.sense * cost + gain
     error = _ERROR * (cost + magnitude) + doubt + _UNDERFLOW
-    margin = _MARGIN * error + aim.slack + aim.resolution * abs(value) * outflow
+    margin = _MARGIN * error + aim.slack + resolution * outflow
     return _Measure(drift + aim.side * margin, margin, outflow, aim.side * drift + error <= 0)
