@@ -12,7 +12,7 @@ from chainbound.questions.bounds import Bounds, End, Question, answer
 from chainbound.rows.sets import RowSets
 from chainbound.solve.graph import distances
 from chainbound.solve.members import hitting_solver
-from chainbound.solve.problem import LEAST, Enclosure, Problem
+from chainbound.solve.problem import GREATEST, LEAST, Enclosure, Problem
 from chainbound.solve.structure import Reachability
 from chainbound.states import Selection
 
@@ -46,5 +46,7 @@ def _problem(reach: Reachability, sense: int) -> Problem:
     fewest = moves
     if rows.n_states > rows.n_real:  # a step may take two moves, the second from a helper
         fewest = rows.padded((moves[: rows.n_real] + 1) // 2, 0)
+        if sense == GREATEST:  # a helper that may go anywhere is no short cut for the slowest policy
+            moves = distances(reach.into, target, np.diff(rows.indptr) < rows.n_real)
     known = Enclosure(np.where(finite, fewest, np.inf), np.where(target, 0.0, np.inf))
     return Problem(rows, reach.into, finite & ~target, known, 1.0, sense, moves.astype(float), may_loop)
