@@ -4,8 +4,10 @@ Usage: python benchmarks/chains.py [FILE.drn:LABEL ...]
 Each file adds a row for the probability of hitting that label.
 """
 
+import re
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -18,21 +20,16 @@ from timing import fastest, print_header, print_row
 
 
 def storm_model(chain):
-    lower, upper, goal = chain.lower, chain.upper, chain.mask("goal")
-    entries = [
-        f"{y} : [{a!r}, {b!r}]\n"
-        for y, a, b in zip(*(x.tolist() for x in (upper.indices, lower.data, upper.data)), strict=True)
-    ]
-    with tempfile.NamedTemporaryFile("w", suffix=".drn") as file:
-        file.write(
-            f"@type: DTMC\n@value_type: double-interval\n@parameters\n\n@reward_models\n\n@nr_states\n{len(goal)}\n"
-        )
-        file.write(f"@nr_choices\n{len(goal)}\n@model\n")
-        for x in range(len(goal)):
-            file.write(f"state {x}{' init' * (x == 0)}{' goal' * bool(goal[x])}\naction 0\n")
-            file.writelines(entries[upper.indptr[x] : upper.indptr[x + 1]])
-        file.flush()
-        return stormpy.build_model_from_drn[stormpy.Interval](file.name)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=cb.LossWarning):
+        cb.write_chain(chain, path := Path(folder, "model.drn"))
+        is_precise = not (chain.lower != chain.upper).nnz
+        path.write_text(as_intervals(path.read_text()) if is_precise else path.read_text())
+        return stormpy.build_model_from_drn[stormpy.Interval](path)
+
+
+def as_intervals(drn):
+    """So that Storm runs its interval solver on every model."""
+    return re.sub(r"(\d) : (.*)", r"\1 : [\2, \2]", drn).replace(": double", ": double-interval")
 
 
 def compare(name, chain, case):

@@ -3,6 +3,7 @@
 Usage: python benchmarks/hidden.py [categorical|gaussian]
 """
 
+import copy
 import sys
 
 import jax
@@ -58,6 +59,19 @@ def compare(kind, n, batched):
     print_row(f"{shape[0]:,} x {shape[1]:,}", n, *times, f"{first / ours:.1f}x", f"{second / ours:.1f}x")
 
 
+def em_iteration(kind, n):
+    hmm, peer, _ = models(kind, n, np.random.default_rng(n))
+    seen, iterations = cb.simulate(hmm, 200_000 if n <= 16 else 20_000).observations, 10
+    peer.set_params(n_iter=iterations, tol=-np.inf, init_params="")
+    calls = (
+        lambda: copy.deepcopy(peer).fit(seen[:, None]),
+        lambda: cb.fit_hmm(seen, start=hmm, max_iterations=iterations, tolerance=-1),
+    )
+    calls[1]()
+    theirs, ours = (fastest(call)[0] / len(seen) / iterations * 1e9 for call in calls)
+    print_row(n, f"{theirs:,.0f}", f"{ours:,.0f}", f"{theirs / ours:.1f}x")
+
+
 def stream(kind):
     hmm = models(kind, 8, np.random.default_rng(0))[0]
     seen, update = cb.simulate(hmm, 10_000).observations.tolist(), cb.Filter(hmm, RISK).update
@@ -71,3 +85,6 @@ if __name__ == "__main__":
         for n in (2, 4, 8, 16, 64, 256):
             compare(kind, n, batched)
     stream(kind)
+    print_header("States", "hmmlearn's EM iteration", "chainbound's", "Speed-up")
+    for n in (2, 4, 16, 64, 256):
+        em_iteration(kind, n)

@@ -1,6 +1,7 @@
 """Small chains for tests."""
 
 import re
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -36,3 +37,20 @@ def random_intervals(rng, stiff=False, most_matrices=40):
         row_sets = [interval_vertices(low, high) for low, high in zip(lower, upper, strict=True)]
         if prod(map(len, row_sets)) <= most_matrices:
             return lower, upper, row_sets
+
+
+def labelled_chain(seed, on_transitions=False):
+    """A random chain with labels and two reward structures. It is precise if the seed is even."""
+    rng, size = np.random.default_rng(seed), 5
+    matrix = rng.random((size, size)) * (rng.random((size, size)) < 0.5) + np.roll(np.eye(size), 1, axis=1)
+    matrix /= matrix.sum(axis=1, keepdims=True)
+    labels = {"init": [0], "goal": [size - 1], "two words": [1, 2]}
+    chain = cb.Chain.from_intervals(
+        matrix * (1 - seed % 2 / 4), np.minimum(matrix * (1 + seed % 2 / 4), 1), labels=labels
+    )
+    moves = np.argwhere(matrix)[: None if on_transitions else 0 : 2]
+    rewards = {
+        name: cb.Rewards(rng.random((size, 1)).repeat(2, axis=1), moves, rng.random((len(moves), 1)).repeat(2, axis=1))
+        for name in ("cost", "time")
+    }
+    return replace(chain, rewards=rewards)

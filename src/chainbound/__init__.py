@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chainbound.chain.model import Chain as Chain
+    from chainbound.chain.rewards import Rewards as Rewards
     from chainbound.chain.row_sets import Constraint as Constraint
     from chainbound.chain.row_sets import Hull as Hull
     from chainbound.chain.row_sets import Optimiser as Optimiser
+    from chainbound.chain.sequences import Counts as Counts
+    from chainbound.chain.sequences import count_transitions as count_transitions
     from chainbound.chain.uncertainty import Absolute as Absolute
     from chainbound.chain.uncertainty import Contamination as Contamination
     from chainbound.chain.uncertainty import KLDivergence as KLDivergence
     from chainbound.chain.uncertainty import Relative as Relative
     from chainbound.chain.uncertainty import TotalVariation as TotalVariation
     from chainbound.errors import InputError as InputError
+    from chainbound.errors import LossWarning as LossWarning
     from chainbound.errors import ToleranceWarning as ToleranceWarning
     from chainbound.errors import VerificationError as VerificationError
     from chainbound.formats.chains import read_chain as read_chain
@@ -25,10 +29,10 @@ if TYPE_CHECKING:
     from chainbound.formats.hmm import read_hmm as read_hmm
     from chainbound.formats.hmm import write_filter as write_filter
     from chainbound.formats.hmm import write_hmm as write_hmm
-    from chainbound.formats.observations import Reading as Reading
-    from chainbound.formats.observations import read_observations as read_observations
     from chainbound.formats.results import verify as verify
     from chainbound.formats.results import write_result as write_result
+    from chainbound.formats.tables.observations import Reading as Reading
+    from chainbound.formats.tables.observations import read_observations as read_observations
     from chainbound.hidden.cost import ErrorDistribution as ErrorDistribution
     from chainbound.hidden.cost import RiskCost as RiskCost
     from chainbound.hidden.cost import error_distribution as error_distribution
@@ -42,6 +46,8 @@ if TYPE_CHECKING:
     from chainbound.hidden.estimation import filter_states as filter_states
     from chainbound.hidden.estimation import log_likelihood as log_likelihood
     from chainbound.hidden.estimation import smooth as smooth
+    from chainbound.hidden.fitting import Fit as Fit
+    from chainbound.hidden.fitting import fit_hmm as fit_hmm
     from chainbound.hidden.gaussian import Gaussian as Gaussian
     from chainbound.hidden.losses import cluster_loss as cluster_loss
     from chainbound.hidden.model import HMM as HMM
@@ -76,16 +82,19 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "chain.model": ["Chain"],
+    "chain.rewards": ["Rewards"],
     "chain.row_sets": ["Constraint", "Hull", "Optimiser"],
+    "chain.sequences": ["Counts", "count_transitions"],
     "chain.uncertainty": ["Absolute", "Contamination", "KLDivergence", "Relative", "TotalVariation"],
-    "errors": ["InputError", "ToleranceWarning", "VerificationError"],
+    "errors": ["InputError", "LossWarning", "ToleranceWarning", "VerificationError"],
     "formats.chains": ["read_chain", "write_chain"],
     "formats.hmm": ["read_filter", "read_hmm", "write_filter", "write_hmm"],
-    "formats.observations": ["Reading", "read_observations"],
     "formats.results": ["verify", "write_result"],
+    "formats.tables.observations": ["Reading", "read_observations"],
     "hidden.cost": ["ErrorDistribution", "RiskCost", "error_distribution", "risk_cost"],
     "hidden.emissions": ["Categorical", "Emission", "LogLikelihoods", "Poisson"],
     "hidden.estimation": ["FilterRun", "estimate_states", "filter_states", "log_likelihood", "smooth"],
+    "hidden.fitting": ["Fit", "fit_hmm"],
     "hidden.gaussian": ["Gaussian"],
     "hidden.losses": ["cluster_loss"],
     "hidden.model": ["HMM"],

@@ -11,6 +11,10 @@ class VerificationError(ValueError):
     """A result that its evidence does not prove, or that cannot be checked exactly."""
 
 
+class LossWarning(UserWarning):
+    """A file format cannot hold some part of a chain, other than its rows and rewards."""
+
+
 class ToleranceWarning(UserWarning):
     """The bounds are valid, but further apart from the exact ones than the tolerance asked for."""
 

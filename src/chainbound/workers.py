@@ -21,6 +21,12 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def spans(count: int, work: int) -> list[tuple[int, int]]:
+    """Items cut into one span a thread, as far as `work` multiplications make that worth while."""
+    parts = max(min(thread_count(), work // 3_000_000), 1)
+    return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
 def run_each(job: Callable[[Item], Result], items: Sequence[Item], *, size: int) -> list[Result]:
     """Run `job` on each item, on a thread each if jobs of this `size` gain from it.
 

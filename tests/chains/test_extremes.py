@@ -39,7 +39,7 @@ def test_probabilities_below_1e_minus_200():
     assert 0 < bounds[1][1] < 1e-200
 
 
-@pytest.mark.parametrize("size", [20, 40, 150])
+@pytest.mark.parametrize("size", [20, 40, 150, 240, 400])
 def test_huge_times_on_an_interval_chain(size):
     assert_encloses(cb.hitting_time(walk(size, 0.25, 0.3125), size), climb(size, 0.3125), climb(size, 0.25))
 

@@ -13,7 +13,7 @@ import oracle
 
 def test_every_published_probability_and_time(shared):
     with open(shared / "corpus/expected.csv") as file:
-        rows = [row for row in csv.DictReader(file) if ".drn" in row["file"] and row["question"] != "cost"]
+        rows = [row for row in csv.DictReader(file) if row["question"] != "cost"]
     assert rows
     for row in rows:
         chain = cb.read_chain(shared / "corpus" / row["file"])
@@ -26,9 +26,13 @@ def test_every_published_probability_and_time(shared):
             assert getattr(bounds, side)[chain.labels["init"]].max() == expected, row
 
 
-def test_every_drn_file_is_read(shared):
-    for path in (shared / "corpus").rglob("*.drn*"):
-        assert "init" in cb.read_chain(path).labels
+def test_every_model_file_is_read_unless_it_has_actions(shared):
+    for path in (shared / "corpus").glob("*/*/*"):
+        if path.name == "irobot.tra":
+            with pytest.raises(cb.InputError, match="decision process"):
+                cb.read_chain(path)
+        elif {".drn", ".umb", ".tra"} & set(path.suffixes):
+            assert len(cb.read_chain(path).states) > 1
 
 
 def test_the_ratings_example(examples):

@@ -30,6 +30,34 @@ def test_one_move_at_least_twice_as_likely_as_another():
     assert cb.hitting_probability(chain, "G")["a"] == pytest.approx((2 / 3, 5 / 6), rel=1e-9)
 
 
+@pytest.mark.parametrize(("stay", "go"), [(0.5, 0.5), (0.3, 0.7), (2 / 3, 1 / 3)])
+def test_constraints_that_pin_all_the_mass_leak_none(stay, go):
+    pinned = [cb.Constraint({"a": 1}, at_least=stay), cb.Constraint({"G": 1}, at_least=go)]
+    time = cb.hitting_time(chain_of("a: a[0,1] G[0,1] X[0,1]").with_rows({"a": pinned}), "G")
+    assert time["a"] == pytest.approx((1 / go, 1 / go), rel=1e-9)
+    assert cb.verify(time)
+
+
+def test_uncertainty_keeps_a_tiny_outflow():
+    chain = cb.Chain.from_matrix([[1 - 2e-15, 1e-15, 1e-15], [0, 1, 0], [0, 0, 1]], uncertainty=cb.Absolute(5e-16))
+    assert cb.hitting_time(chain, [1, 2])[0] == pytest.approx((1 / 2.5e-15, 1 / 1.5e-15), rel=1e-9)
+
+
+def test_a_nominal_row_just_outside_a_hull_gives_no_estimate():
+    chain = cb.Chain.from_matrix([[1 - 1e-10, 1e-10], [0, 1]])
+    assert chain.with_rows({0: cb.Hull([[1 - 5e-10, 5e-10], [1 - 9e-10, 9e-10]])}).nominal is None
+
+
+def test_values_at_the_ends_of_the_doubles():
+    chain = HALVES.with_uncertainty(cb.KLDivergence(0.1))
+    for size in (1e-320, 1e308):
+        assert cb.upper_transition(chain, [size, -size, 0])[0] == pytest.approx(
+            size * cb.upper_transition(chain, [1, -1, 0])[0], rel=0.01, abs=0
+        )
+    with pytest.warns(cb.ToleranceWarning):
+        assert cb.expected_value(HALVES, [5e-324, 0, 0], steps=2).upper[0] > 0
+
+
 def test_constraints_keep_a_tiny_outflow(write):
     chain = cb.read_chain(write(",a,G,X\na,[0.999999999999999996, 0.999999999999999998],[0, 1],[0, 1]\n"))
     time = cb.hitting_time(chain.with_rows({"a": [cb.Constraint({"X": 1}, at_most=0)]}), "G")

@@ -90,6 +90,24 @@ def test_a_false_claim_is_rejected_even_with_a_certificate_to_match(tmp_path, qu
         cb.verify(path)
 
 
+@pytest.mark.parametrize("change", [{"target": [3], "avoid": [4]}, {"question": "Time"}, {"values": [0] * 5}])
+def test_a_changed_question_is_rejected(tmp_path, change):
+    path = tmp_path / "result.json"
+    cb.write_result(cb.hitting_time(chain_of(*LOOPING), ["G", "X"]), path)
+    saved = json.loads(path.read_text())
+    path.write_text(json.dumps(saved | {"answers": [saved["answers"][0] | change]}))
+    with pytest.raises(cb.VerificationError, match="wrong keys"):
+        cb.verify(path)
+
+
+def test_entries_below_an_ulp_beside_decimals():
+    bounds = cb.hitting_probability(chain_of("a: a[.5,.7] G[1e-20,2e-20] X .3 b[0,1e-20]", "b: b 1"), "G")
+    assert cb.verify(bounds)
+    assert cb.hitting_probability(cb.Chain.from_matrix(bounds.witness("lower")), 2).lower == pytest.approx(
+        bounds.lower, abs=0
+    )
+
+
 def test_another_model_is_rejected():
     bounds = cb.hitting_time(chain_of(*LOOPING), "G")
     with pytest.raises(cb.VerificationError, match="'c'"):

@@ -144,5 +144,5 @@ def test_bad_tables_are_named(write, content, message):
 
 
 def test_options_for_counts_are_not_ignored_elsewhere(write):
-    with pytest.raises(cb.InputError, match="confidence is for tables of counts"):
+    with pytest.raises(cb.InputError, match=r"--confidence .* does not apply"):
         cb.read_chain(write(CLEAN), confidence=0.9)

@@ -37,7 +37,7 @@ state 2 [0] "the end"
         (DRN, "m.drn"),
         (DRN.replace("\n", "\r\n").replace("\t", "").rstrip(), "M.DRN"),
         (DRN.replace("DTMC", "IMDP").replace("action 0", "action go [2]"), "m.drn"),
-        (DRN.replace("[1] init", "init [0, [1, 1]]").replace("0.5", "1/2"), "m.drn"),
+        (DRN.replace("[1] init", "init [[1, 1]]").replace("0.5", "1/2"), "m.drn"),
         (gzip.compress(DRN.encode(), mtime=0), "m.drn.gz"),
         (lzma.compress(DRN.encode()), "m.drn.xz"),
     ],
@@ -69,8 +69,8 @@ def test_ten_digits_are_rounding(write):
         ("2 : 1", "2 : 1/0", "Line 23: '1/0'"),
         ("2 : 1", "2 = 1", "Line 23: '2 = 1'"),
         ("2 : 1", "2 : 0.99", "row 2 sum to 0.99"),
-        ("2 : 1", "2 : 1\naction 1\n0 : 1", "Line 24: state 2 has a second action"),
-        ("state 2", "state 1", "Line 21: state 1 is out of place"),
+        ("2 : 1", "2 : 1\naction 1\n0 : 1", "Line 24: 'action 1' is a second action"),
+        ("state 2", "state 1", "Line 21: 'state 1 .* is out of place"),
     ],
 )
 def test_bad_files_are_named(write, old, new, message):

@@ -1,66 +1,120 @@
-"""Interval rows from counts of transitions."""
+"""Row sets from counts of transitions."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.chain.intervals import checked_rows
 from chainbound.errors import InputError
+from chainbound.exact import ULP
 from chainbound.matrices import Entries
-from chainbound.rows.table import Rows
+from chainbound.rows.sets import RowSets
 
-MAX_CELLS = 25_000_000
+MAX_CELLS = 1_000_000
+"""Beyond this many possible transitions, each row's unseen ones are pooled."""
 
-
-def learned_rows(
-    counts: Entries, names: Sequence[Hashable], confidence: float, absorbing: Mask, unseen_possible: bool
-) -> tuple[Rows, Rows, Mask]:
-    """The rows that hold at a confidence, the rows of observed frequencies, and the states without counts.
-
-    Each cell gets a Clopper-Pearson interval, and the cells share 1 - confidence equally (Bonferroni).
-    """
-    valid = np.isfinite(counts.values) & (counts.values >= 0)
-    counts.refuse(~valid, names, "count", "A count must be finite and at least 0.")
-    leaves = absorbing[counts.sources] & (counts.sources != counts.targets)
-    counts.refuse(leaves, names, "count", "A state that was seen to leave cannot be declared absorbing.")
-    totals = counts.sums(counts.sources)
-    unobserved = (totals == 0) & ~absorbing
-
-    cells = _cells(counts, unobserved | (unseen_possible & ~absorbing), absorbing)
-    seen, total = cells.values, totals[cells.sources]
-    measured = (total > 0) & (np.bincount(cells.sources)[cells.sources] > 1)
-    tail = (1 - confidence) / (2 * max(int(measured.sum()), 1))
-    lower, upper = np.where(measured | unobserved[cells.sources], 0.0, 1.0), np.ones(len(seen))
-    lower[measured], upper[measured] = _binomial_interval(seen[measured], total[measured], tail)
-
-    # A self-loop's interval is taken from its complement, which keeps a rare exit accurate.
-    exits = counts._replace(values=counts.values * (counts.sources != counts.targets)).sums(counts.sources)
-    looping = cells.sources[measured & (cells.sources == cells.targets) & (seen > total / 2)]
-    outflow = np.full((counts.size, 2), np.nan)
-    outflow[looping] = np.transpose(_binomial_interval(exits[looping], totals[looping], tail))
-    rows = checked_rows(cells._replace(values=lower), cells._replace(values=upper), names, outflow)
-
-    share = np.divide(seen, total, out=absorbing[cells.sources].astype(float), where=total > 0)
-    most = np.where(unobserved[cells.sources], 1.0, share)
-    frequencies = checked_rows(_non_zero(cells, share), _non_zero(cells, most), names)
-    return rows, frequencies, unobserved
+_Interval = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
-def _cells(counts: Entries, open_rows: Mask, absorbing: Mask) -> Entries:
-    """The counts of every possible transition: those seen, all of each open row, and absorbing loops."""
-    size = counts.size
-    if np.count_nonzero(open_rows) * size > MAX_CELLS:
-        raise InputError(
-            f"{np.count_nonzero(open_rows):,} of {size:,} states may go anywhere, which passes the limit of "
-            f"{MAX_CELLS:,} possible transitions. Make unseen transitions impossible, and declare the "
-            "states without counts absorbing."
+@dataclass(frozen=True)
+class Learner:
+    """Exact binomial intervals, or with `dirichlet` the imprecise Dirichlet model of that prior strength."""
+
+    counts: Entries
+    names: Sequence[Hashable]
+    absorbing: Mask
+    unseen_possible: bool
+    allowed: Entries | None
+    confidence: float
+    dirichlet: float | None
+
+    def __post_init__(self) -> None:
+        counts, names = self.counts, self.names
+        valid = np.isfinite(counts.values) & (counts.values >= 0)
+        counts.refuse(~valid, names, "count", "A count must be finite and at least 0.")
+        leaves = self.absorbing[counts.sources] & (counts.sources != counts.targets)
+        counts.refuse(leaves, names, "count", "A state that was seen to leave cannot be declared absorbing.")
+        if self.allowed is not None:
+            barred = ~np.isin(counts.keys(), self.allowed.keys()) & ~self.absorbing[counts.sources]
+            counts.refuse(barred, names, "count", "That transition is not allowed. Allow it, or correct the count.")
+            if (stranded := self.unobserved & (self.allowed.sums(self.allowed.sources) == 0)).any():
+                raise InputError(f"No transition is allowed from {names[stranded.argmax()]!r}. Declare it absorbing.")
+
+    @property
+    def unobserved(self) -> Mask:
+        return (self.counts.sums(self.counts.sources) == 0) & ~self.absorbing
+
+    @property
+    def pools(self) -> bool:
+        return self.allowed is None and int(self._open_rows.sum()) * self.counts.size > MAX_CELLS
+
+    def sets(self) -> tuple[RowSets, RowSets]:
+        """The learned rows, and those of the observed frequencies."""
+        counts, unobserved, cells = self.counts, self.unobserved, self._cells()
+        totals, widths = counts.sums(counts.sources), np.bincount(cells.sources)
+        pooled = self._open_rows & self.pools
+        choices = np.where(pooled, counts.size, widths)
+        measured = (totals > 0) & (choices > 1)
+        # The cells share the chance of a miss equally (Bonferroni). Pooled rows' missing masses take half of it.
+        miss = (1 - self.confidence) / (2 if (pooled & measured).any() else 1)
+        interval = self._interval(miss / (2 * max(int(choices[measured].sum()), 1)))
+
+        seen, total, known = cells.values, totals[cells.sources], measured[cells.sources]
+        lower, upper = np.where(known | unobserved[cells.sources], 0.0, 1.0), np.ones(len(seen))
+        lower[known], upper[known] = interval(seen[known], total[known])
+        # A self-loop's interval is taken from its complement, which keeps a rare exit accurate.
+        exits = counts._replace(values=counts.values * (counts.sources != counts.targets)).sums(counts.sources)
+        looping = cells.sources[known & (cells.sources == cells.targets) & (seen > total / 2)]
+        outflow = np.full((counts.size, 2), np.nan)
+        outflow[looping] = np.transpose(interval(exits[looping], totals[looping]))
+        rows = checked_rows(cells._replace(values=lower), cells._replace(values=upper), self.names, outflow)
+        anywhere = np.where(pooled, self._missing_mass(totals, widths, miss / counts.size), 0.0)
+
+        share = np.divide(seen, total, out=self.absorbing[cells.sources].astype(float), where=total > 0)
+        most = np.where(unobserved[cells.sources], 1.0, share)
+        frequencies = checked_rows(_non_zero(cells, share), _non_zero(cells, most), self.names)
+        return RowSets.of_intervals(rows, anywhere), RowSets.of_intervals(
+            frequencies, (pooled & unobserved).astype(float)
         )
-    closed = ~(open_rows | absorbing)[counts.sources]
-    anywhere: Ints = (np.flatnonzero(open_rows)[:, None] * size + np.arange(size)).ravel()
-    keys = np.concatenate([counts.keys()[closed], anywhere, np.flatnonzero(absorbing) * (size + 1)])
-    keys.sort(kind="stable")
-    return Entries(size, keys // size, keys % size, counts.spread_over(keys))
+
+    @property
+    def _open_rows(self) -> Mask:
+        return self.unobserved | (self.unseen_possible & ~self.absorbing)
+
+    def _cells(self) -> Entries:
+        """The counts of the transitions that get an interval of their own."""
+        counts, size, open_rows = self.counts, self.counts.size, self._open_rows
+        loops = self.absorbing | (self.unobserved & self.pools)
+        keys: list[Ints] = [counts.keys(), np.flatnonzero(loops) * (size + 1)]
+        if self.allowed is not None:
+            keys.append(self.allowed.keys()[open_rows[self.allowed.sources]])
+        elif not self.pools:
+            keys.append((np.flatnonzero(open_rows)[:, None] * size + np.arange(size)).ravel())
+        merged = np.sort(np.concatenate(keys), kind="stable")
+        merged = merged[np.diff(merged, prepend=-1) > 0]
+        return Entries(size, merged // size, merged % size, counts.spread_over(merged))
+
+    def _interval(self, tail: float) -> _Interval:
+        strength = self.dirichlet
+        if strength is None:
+            return lambda successes, trials: _binomial_interval(successes, trials, tail)
+        return lambda successes, trials: (
+            successes / (trials + strength) * (1 - 2 * ULP),
+            np.minimum((successes + strength) / (trials + strength) * (1 + 2 * ULP), 1.0),
+        )
+
+    def _missing_mass(self, totals: Floats, widths: Ints, miss: float) -> Floats:
+        """The most probability that all of a row's unseen transitions have together.
+
+        There are fewer than n^k sets of k successors, and N draws stay in one that lacks m with chance
+        (1 - m)^N. Each k gets the share 2^-k of `miss`.
+        """
+        if self.dirichlet is not None:
+            return self._interval(0)(np.zeros(len(totals)), totals)[1]
+        with np.errstate(divide="ignore"):
+            return -np.expm1((np.log(miss) - widths * np.log(2 * len(totals))) / totals)
 
 
 def _non_zero(cells: Entries, values: Floats) -> Entries:
@@ -69,12 +123,15 @@ def _non_zero(cells: Entries, values: Floats) -> Entries:
 
 
 def _binomial_interval(successes: Floats, trials: Floats, tail: float) -> tuple[Floats, Floats]:
-    """The exact interval that misses the probability with chance at most `tail` on either side."""
+    """The Clopper-Pearson interval, which misses the probability with chance at most `tail` on either side."""
     from scipy.special import betainccinv, betaincinv  # slow to import, and needed only here
 
     lower, upper = np.zeros(len(trials)), -np.expm1(np.log(tail) / trials)
     some = successes > 0
-    hits, misses = successes[some], np.maximum(trials[some] - successes[some], 0.0)
-    lower[some] = betaincinv(hits, misses + 1, tail)
-    upper[some] = np.where(misses > 0, betainccinv(hits + 1, misses, tail), 1.0)
+    pairs, which = np.unique(
+        successes[some] + 1j * np.maximum(trials[some] - successes[some], 0.0), return_inverse=True
+    )
+    hits, misses = pairs.real, pairs.imag
+    lower[some] = betaincinv(hits, misses + 1, tail)[which]
+    upper[some] = np.where(misses > 0, betainccinv(hits + 1, misses, tail), 1.0)[which]
     return lower, upper

@@ -37,7 +37,7 @@ def checked_rows(lower: Entries, upper: Entries, names: Sequence[Hashable], outf
 
 
 def checked_outflow(outflow: ArrayLike, space: StateSpace) -> Floats:
-    limits = np.asarray(outflow, dtype=float)
+    limits = np.asarray(space.in_order(outflow), dtype=float)
     if limits.shape != (len(space.names), 2):
         raise InputError(f"The outflow has shape {limits.shape}. Give a least and a most value for each state.")
     least, most = limits.T
@@ -64,13 +64,18 @@ def _on_one_pattern(lower: Entries, upper: Entries, outflow: Floats | None) -> t
     )
 
 
+def self_loops(outflow: Floats) -> tuple[Floats, Floats]:
+    """From the least and most outflow: the self-loop's bounds, and what they lose in rounding."""
+    loops = 1 - outflow[:, ::-1]
+    return loops, (1 - loops) - outflow[:, ::-1]
+
+
 def _set_self_loops(lower: Entries, upper: Entries, outflow: Floats) -> Floats:
     """Write 1 - outflow on the diagonal, and return what that loses in rounding."""
-    most_and_least = outflow[:, ::-1]
-    loops = 1 - most_and_least
+    loops, tails = self_loops(outflow)
     given = (lower.sources == lower.targets) & ~np.isnan(outflow[lower.sources, 0])
     lower.values[given], upper.values[given] = loops[lower.sources[given]].T
-    return np.ascontiguousarray(np.nan_to_num((1 - loops) - most_and_least))
+    return np.ascontiguousarray(np.nan_to_num(tails))
 
 
 def _why_empty(state: int, lower: Entries, upper: Entries, name: Hashable) -> str:
@@ -79,8 +84,8 @@ def _why_empty(state: int, lower: Entries, upper: Entries, name: Hashable) -> st
     total = least if least > 1 else most
     what = "probabilities" if precise else "lower bounds" if least > 1 else "upper bounds"
     problem = f"The {what} of row {name!r} sum to {total:.{12 if abs(total - 1) > 1e-9 else 17}g}"
-    columns_fit = (lower.sums(lower.targets) < 1.001).all() and (upper.sums(upper.targets) > 0.999).all()
-    if columns_fit and abs(total - 1) > 0.001:
+    columns_fit = (lower.sums(lower.targets) < 1.025).all() and (upper.sums(upper.targets) > 0.975).all()
+    if columns_fit and abs(total - 1) > 0.025:
         sum_to_one = "sum to 1" if precise else "can sum to 1"
         return f"{problem}, but the columns {sum_to_one}: the matrix may be transposed. Rows are source states."
     if total == 0:

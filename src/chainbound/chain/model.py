@@ -1,7 +1,7 @@
 """The Chain: a set of transition matrices over named states."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from chainbound.arrays import Floats, Ints, Mask
-from chainbound.chain.counts import learned_rows
+from chainbound.chain.counts import Learner
 from chainbound.chain.intervals import checked_outflow, checked_rows
 from chainbound.chain.mixing import with_sets
+from chainbound.chain.rewards import Rewards
 from chainbound.chain.uncertainty import Uncertainty
 from chainbound.errors import InputError
 from chainbound.matrices import Entries, Matrix, entries_of, frame_names
@@ -41,6 +42,8 @@ class Chain:
     """The states that have no outgoing counts and were not declared absorbing."""
     notes: tuple[str, ...] = ()
     """What a reader had to assume about the file."""
+    rewards: Mapping[str, Rewards] = field(default_factory=dict)
+    """The reward structures that came with the file, by name."""
 
     @classmethod
     def from_intervals(
@@ -88,24 +91,37 @@ class Chain:
         absorbing: Selection = (),
         unseen: Literal["possible", "impossible"] = "possible",
         *,
+        allowed: Matrix = None,
+        dirichlet: float | None = None,
         labels: Labels = None,
     ) -> "Chain":
         """The chain of exact binomial intervals that hold for all cells at once with this `confidence`.
 
         A transition that was never seen stays possible unless `unseen` is "impossible". A state with no
-        outgoing counts may go anywhere unless it is in `absorbing`.
+        outgoing counts may go anywhere unless it is in `absorbing`. `allowed` is a matrix that is 0 where a
+        transition is impossible. With `dirichlet`, the rows are instead those of the imprecise Dirichlet model
+        with that prior strength, which states no confidence.
         """
         if not (isinstance(confidence, Real) and 0 < confidence < 1):
             raise InputError(f"The confidence is {confidence!r}. Give a number between 0 and 1, such as 0.95.")
         if unseen not in ("possible", "impossible"):
             raise InputError(f"unseen is {unseen!r}. Give 'possible' or 'impossible'.")
         entries, space = _read(counts, states, labels)
-        rows, frequencies, unobserved = learned_rows(
-            entries, space.names, confidence, space.mask(absorbing), unseen == "possible"
+        if dirichlet is not None and not (isinstance(dirichlet, Real) and 0 < dirichlet < np.inf):
+            raise InputError(f"The Dirichlet strength is {dirichlet!r}. Give a number above 0, such as 2.")
+        mask = None if allowed is None else _read(allowed, space.names, None, other=counts)[0]
+        learner = Learner(
+            entries, space.names, space.mask(absorbing), unseen == "possible", mask, confidence, dirichlet
         )
-        description = f"counts; {100 * confidence:.10g}% confidence; unseen transitions {unseen}"
-        without_counts = tuple(space.names[at] for at in np.flatnonzero(unobserved).tolist())
-        return cls(space, RowSets.of_intervals(rows), RowSets.of_intervals(frequencies), description, without_counts)
+        method = (
+            f"{100 * confidence:.10g}% confidence"
+            if dirichlet is None
+            else f"imprecise Dirichlet model, s = {dirichlet:g}"
+        )
+        limits = " where allowed" if mask is not None else ", and pooled" if learner.pools else ""
+        description = f"counts; {method}; unseen transitions {unseen}{limits * (unseen == 'possible')}"
+        unobserved = tuple(space.names[at] for at in np.flatnonzero(learner.unobserved).tolist())
+        return cls(space, *learner.sets(), description, unobserved)
 
     @classmethod
     def from_vertices(cls, matrices: Iterable[Matrix], states: Names = None, *, labels: Labels = None) -> "Chain":

@@ -16,7 +16,7 @@ from chainbound.exact import ULP
 from chainbound.matrices import Entries
 from chainbound.rows.intervals import settled
 from chainbound.rows.oracles import CustomOracle
-from chainbound.rows.polytope import Polytope
+from chainbound.rows.polytope import Polytope, as_meant
 from chainbound.rows.sets import RowSets
 from chainbound.states import StateSpace
 
@@ -27,7 +27,7 @@ _MAX_POLYTOPE_CELLS = 100_000  # successors times constraints
 class Hull:
     """Every mixture of these distributions, each an array over the states or a dict by name."""
 
-    rows: Sequence[Any]
+    rows: Iterable[Any]
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,10 @@ def hull_vertices(hulls: Mapping[int, Hull], space: StateSpace) -> tuple[Any, In
     """The hulls' vertices as a sparse matrix, and the state that each belongs to."""
     size, owners, rows = len(space.names), [], []
     for state, hull in hulls.items():
-        if not len(hull.rows):
+        given = [row for _, row in hull.rows.iterrows()] if hasattr(hull.rows, "iterrows") else list(hull.rows)
+        if not given:
             raise InputError(f"The hull of {space.names[state]!r} has no row. Give at least one.")
-        for row in hull.rows:
+        for row in given:
             rows.append(sparse.csr_array(_vector(row, space, f"A row in the hull of {space.names[state]!r}")[None]))
             owners.append(state)
     vertices = sparse.vstack(rows, format="csr") if rows else sparse.csr_array((0, size))
@@ -91,10 +92,7 @@ def checked_vertices(vertices: Any, owners: Ints, space: StateSpace) -> Any:
 
 
 def constrained(sets: RowSets, state: int, constraints: Iterable[Constraint], space: StateSpace) -> Polytope:
-    """A state's intervals, cut by constraints.
-
-    Every bound gives way by two ulps, so that 0.1, 0.2 and 0.7 sum to 1 here as they do elsewhere.
-    """
+    """A state's intervals, cut by constraints. If only rounding leaves them no member, they give way by ulps."""
     name, before = space.names[state], sets.oracles.get(state)
     if not isinstance(before, Polytope):
         if sets.kinds[state]:
@@ -108,11 +106,15 @@ def constrained(sets: RowSets, state: int, constraints: Iterable[Constraint], sp
         weights = _vector(constraint.weights, space, what)[before.successors]
         for sign, limit in ((-1, constraint.at_least), (1, constraint.at_most)):
             if limit is not None:
-                signed_limit = sign * float(real_array(limit, what, 0))
                 coefficients.append(sign * weights)
-                limits.append(signed_limit + 2 * ULP * abs(signed_limit))
-    matrix = np.reshape(coefficients, (len(limits), len(before.successors)))
-    return checked_polytope(Polytope(before.successors, before.lower, before.upper, matrix, np.array(limits)), name)
+                limits.append(sign * float(real_array(limit, what, 0)))
+    matrix, width = np.reshape(coefficients, (len(limits), len(before.successors))), len(before.successors)
+    cut = Polytope(before.successors, before.lower, before.upper, matrix, np.array(limits))
+    if matrix.size <= _MAX_POLYTOPE_CELLS and cut.best([Fraction(0)] * width, [True] * width) is not None:
+        return cut
+    give = (2 + width) * ULP
+    looser = cut.lower * (1 - give), cut.upper * (1 + give), matrix, cut.limits + give * (abs(matrix) @ cut.upper)
+    return checked_polytope(Polytope(cut.successors, *looser), name)
 
 
 def checked_polytope(polytope: Polytope, name: Hashable) -> Polytope:
@@ -127,14 +129,16 @@ def checked_polytope(polytope: Polytope, name: Hashable) -> Polytope:
 def _as_polytope(sets: RowSets, state: int) -> Polytope:
     row = sets.base.only(state)
     successors = sets.base.indices[slice(*sets.base.indptr[state : state + 2])].astype(np.int64)
-    lower, upper, loop = row.lower * (1 - 2 * ULP), np.minimum(row.upper * (1 + 2 * ULP), 1.0), successors == state
+    computed = np.array([as_meant(end).denominator > 2**45 and as_meant(end) == end for end in row.upper.tolist()])
+    lower, upper, loop = row.lower.copy(), row.upper * (1 + 2 * ULP * computed), successors == state
     coefficients, limits = np.empty((0, len(loop))), np.empty(0)
     if loop.any() and row.upper[loop] > 0.5:  # as limits on the outflow, which doubles hold more precisely
         if not row.is_precise():
-            most, least = (1 - np.r_[row.lower[loop], row.upper[loop]]) - row.loop_tails[0]
-            give = 0.0 if row.loop_tails.any() else ULP / 2
-            coefficients = np.outer([1.0, -1.0], ~loop)
-            limits = np.array([most * (1 + 2 * ULP) + give * (most > 0), give - least * (1 - 2 * ULP)])
+            ends = np.r_[row.lower[loop], row.upper[loop]]
+            outflow = (
+                (1 - ends) - row.loop_tails[0] if row.loop_tails.any() else [float(1 - as_meant(end)) for end in ends]
+            )
+            coefficients, limits = np.outer([1.0, -1.0], ~loop), np.multiply(outflow, [1, -1])
         lower[loop], upper[loop] = 0.0, 1.0
     return Polytope(successors, lower, upper, coefficients, limits)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from chainbound.arrays import Floats
+from chainbound.chain.intervals import self_loops
 from chainbound.errors import InputError
 from chainbound.exact import ULP
 from chainbound.rows.sets import CONTAMINATION, RowSets
@@ -94,6 +95,14 @@ class KLDivergence(Uncertainty):
 def _intervals(nominal: Rows, sizes: Floats, scale: np.ndarray) -> RowSets:
     centre, widths = nominal.upper, np.diff(nominal.indptr)
     radius = scale * np.repeat(np.where(widths > 1, sizes, 0.0), widths)
+    sources = nominal.sources()
+    is_loop = sources == nominal.indices
+    large = np.flatnonzero(is_loop & (centre > 0.5) & (radius > 0))
+    outflow, reach = np.bincount(sources, centre * ~is_loop)[sources[large]], radius[large]
     radius += np.where(radius > 0, 2 * ULP * (centre + radius), 0.0)  # so that the ends round outward
-    lower, upper = np.maximum(centre - radius, 0.0), np.minimum(centre + radius, 1.0)
-    return RowSets.of_intervals(nominal._replace(lower=lower, upper=upper))
+    lower, upper, tails = np.maximum(centre - radius, 0.0), np.minimum(centre + radius, 1.0), nominal.loop_tails.copy()
+    # A large self-loop is widened through its outflow, which an ulp of 1 could swamp.
+    reach += (2 + widths[sources[large]]) * ULP * (outflow + reach)
+    loops, tails[sources[large]] = self_loops(np.clip(np.c_[outflow - reach, outflow + reach], 0.0, 1.0))
+    lower[large], upper[large] = loops.T
+    return RowSets.of_intervals(nominal._replace(lower=lower, upper=upper, loop_tails=tails))

@@ -14,6 +14,13 @@ from chainbound.workers import checkpoint
 
 _MAX_WORK = 2e7  # steps times transitions
 _BITS = 120  # kept from step to step
+_ALWAYS = {"question", "within", "lower", "upper", "error"}
+_KEYS = {  # by question, and by whether it is without a step limit
+    ("probability", True): {"target", "avoid", "least", "greatest"},
+    ("probability", False): {"target", "avoid"},
+    ("time", True): {"target", "least", "greatest"},
+    ("expectation", False): {"values"},
+}
 
 Vector = list[Any]
 """Fractions, or infinity."""
@@ -21,6 +28,10 @@ Vector = list[Any]
 
 def check(model: Model, claim: dict[str, Any]) -> None:
     """Raise unless the bounds contain the exact ones, and are as tight as they say."""
+    keys = _KEYS.get((claim["question"], claim["within"] is None))
+    _require(
+        keys and set(claim) == keys | _ALWAYS, f"The question {claim['question']!r} has the wrong keys: {[*claim]}."
+    )
     states, error = range(len(model.rows)), float(claim["error"])
     target = set(claim.get("target", ()))
     through = set(states) - target - set(claim.get("avoid", ()))
@@ -36,7 +47,6 @@ def check(model: Model, claim: dict[str, Any]) -> None:
             _check_drift(model, below, final, through, cost, sense, -1)
             (_check_infinite if cost else _check_no_lingering)(model, below, target, through, sense)
         else:
-            _require(not cost, "A time has no step limit.")
             below, above = (_recursion(model, final, through, sense, claim["within"], way) for way in (-1, 1))
         outer, inner = (above, below) if sense > 0 else (below, above)
         for x, end, proven, reached in zip(states, map(_exact, claim[side]), outer, inner, strict=True):

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from chainbound.errors import VerificationError
-from chainbound.rows.polytope import Polytope
+from chainbound.rows.polytope import Polytope, as_meant
 
 Number = Fraction | int
 Masses = dict[int, Fraction]
 Worth = Callable[[int], Number]
 
 _ULP = Fraction(1, 2**52)
+_ANYWHERE = -1
 
 
 class Row:
@@ -33,6 +34,9 @@ class Row:
             self._points = [_masses(part, "probabilities") for part in parts]
         else:
             self._lower, self._upper = _masses(stated, "lower"), _masses(stated, "upper")
+        if "anywhere" in stated:
+            self._lower[_ANYWHERE], self._upper[_ANYWHERE] = Fraction(0), Fraction(stated["anywhere"])
+        self.goes_anywhere = self.kind == "contamination" or "anywhere" in stated
         if "outflow" in stated:
             self._upper[state], self._lower[state] = (1 - Fraction(end) for end in stated["outflow"])
 
@@ -42,6 +46,9 @@ class Row:
             share = Fraction(self._stated["size"])
             masses = {y: (1 - share) * mass for y, mass in self._whole(self._points[0]).items()}
             masses[best_state] = masses.get(best_state, 0) + share
+        elif "anywhere" in self._stated:
+            masses = self._intervals_best(lambda y: worth(best_state if y == _ANYWHERE else y))
+            masses[best_state] = masses.get(best_state, 0) + masses.pop(_ANYWHERE)
         else:
             masses = getattr(self, "_" + self.kind.replace("-", "_") + "_best")(worth)
         return {y: mass for y, mass in masses.items() if mass}
@@ -52,7 +59,13 @@ class Row:
         for y in sorted(masses, key=worth, reverse=True):
             if left <= 0:
                 break
-            if not masses[y] and self._is_rounding(left, masses) and worth(self._receiver(masses)) >= worth(y):
+            if masses[y] == self._upper[y]:
+                continue
+            if (
+                masses[y] < left * 2**36
+                and self._is_rounding(left, masses)
+                and worth(self._receiver(masses)) >= worth(y)
+            ):
                 break
             step = min(left, self._upper[y] - masses[y])
             masses[y], left = masses[y] + step, left - step
@@ -75,8 +88,8 @@ class Row:
         arrays = [np.array(stated[key], dtype=float) for key in ("lower", "upper", "coefficients", "limits")]
         gains = [Fraction(worth(y)) for y in to]
         point, prices = Polytope(np.array(to), *arrays).solve(gains, [True] * len(to)) or ((), [])
-        masses, limits = dict(zip(to, point, strict=True)), [Fraction(1), *map(Fraction, stated["limits"])]
-        weights = [dict(zip(to, map(Fraction, row), strict=True)) for row in [[1] * len(to), *stated["coefficients"]]]
+        masses, limits = dict(zip(to, point, strict=True)), [Fraction(1), *map(as_meant, stated["limits"])]
+        weights = [dict(zip(to, map(as_meant, row), strict=True)) for row in [[1] * len(to), *stated["coefficients"]]]
         bound = sum(price * limit for price, limit in zip(prices, limits, strict=True))
         for y in to:
             reduced = worth(y) - sum(price * row[y] for price, row in zip(prices, weights, strict=True))
@@ -102,14 +115,15 @@ class Row:
         if left > len(masses) * _ULP:
             return False
         outflow = sum(masses.values()) - masses.get(self.state, 0)
-        return left <= sum(mass > 0 for mass in masses.values()) * _ULP and 16 * left <= outflow
+        ulp = _ULP * (outflow if "outflow" in self._stated else 1)
+        return left <= sum(mass > 0 for mass in masses.values()) * ulp and 16 * left <= outflow
 
 
 class Model:
     def __init__(self, chain: dict[str, Any]) -> None:
         self.rows = [Row(state, stated) for state, stated in enumerate(chain["rows"])]
         self.names = chain.get("states") or range(len(self.rows))
-        self.go_anywhere = {row.state for row in self.rows if row.kind == "contamination"}
+        self.go_anywhere = {row.state for row in self.rows if row.goes_anywhere}
         self.predecessors: list[list[int]] = [[] for _ in self.rows]
         for row in self.rows:
             for successor in row.successors:
@@ -148,4 +162,4 @@ def mean(masses: Masses, worth: Worth) -> Number:
 
 
 def _masses(stated: dict[str, Any], key: str) -> Masses:
-    return dict(zip(stated["to"], map(Fraction, stated[key]), strict=True))
+    return dict(zip(stated["to"], map(as_meant if "limits" in stated else Fraction, stated[key]), strict=True))

@@ -11,15 +11,25 @@ from typing import Annotated, Any
 import typer
 
 import chainbound as cb
-from chainbound.cli.options import ClustersOption, HmmArgument, LossOption, chosen_loss, names_in, numbers_in
+from chainbound.cli.options import (
+    ClustersOption,
+    HmmArgument,
+    LossOption,
+    SheetOption,
+    TableOption,
+    chosen_loss,
+    names_in,
+    numbers_in,
+)
 from chainbound.cli.output import Format, write_rows
+from chainbound.cli.readings import all_readings, in_sequences
 from chainbound.cli.terminal import say
 from chainbound.errors import InputError
 
 
 def filter(
     model: HmmArgument,
-    data: Annotated[Path, typer.Argument(help="A CSV file of observations, or - for standard input.")] = Path("-"),
+    data: Annotated[Path, typer.Argument(help="A table of observations, or - for standard input.")] = Path("-"),
     column: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="The observation's columns.")] = None,
     risk: Annotated[str, typer.Option(metavar="RISKS", help="One risk or several, such as 0,0.5. 0 is MAP.")] = "0",
     loss: LossOption = None,
@@ -28,27 +38,29 @@ def filter(
     truth: Annotated[str | None, typer.Option(metavar="NAME", help="Score each risk against this column.")] = None,
     weights: Annotated[bool, typer.Option("--weights", help="Also print the information state.")] = False,
     state: Annotated[Path | None, typer.Option(help="Resume from this file if it exists, and save to it.")] = None,
+    sheet: SheetOption = None,
+    table: TableOption = None,
     output: Annotated[Format, typer.Option("--format", help="Only CSV is written line by line.")] = Format.CSV,
 ) -> None:
     """Estimate the hidden state at each step."""
     hmm, risks = cb.read_hmm(model), numbers_in(risk, "--risk", float, "0,0.5")
-    table, decisions = chosen_loss(hmm, loss, clusters)
+    losses, decisions = chosen_loss(hmm, loss, clusters)
     live = data == Path("-")
     if live and isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8", errors="replace", newline=None)
     extras = [name for name in (sequence, truth) if name is not None]
     readings: Iterable[cb.Reading] = cb.read_observations(
-        sys.stdin if live else data, hmm, columns=names_in(column or []), extras=extras
+        sys.stdin if live else data, hmm, columns=names_in(column or []), extras=extras, sheet=sheet, table=table
     )
     if state is not None and extras:
         raise InputError("--state continues one sequence. Leave out --sequence and --truth.")
     if not live or truth is not None:
-        readings = _whole(readings)
+        readings = all_readings(readings)
     if truth is not None:
-        write_rows(output, *_scores(hmm, list(readings), risks, table, sequence is not None))
+        write_rows(output, *_scores(hmm, list(readings), risks, losses, sequence is not None))
         return
 
-    stream = cb.Filter(hmm, risks, table)
+    stream = cb.Filter(hmm, risks, losses)
     if state is not None and state.exists():
         _resume(stream, state)
     suffixes = [f"_{each!r}".removesuffix(".0") for each in risks] if len(risks) > 1 else [""]
@@ -62,18 +74,6 @@ def filter(
             cb.write_filter(stream, state)
     if state is not None and not live:
         cb.write_filter(stream, state)
-
-
-def _whole(readings: Iterable[cb.Reading]) -> list[cb.Reading]:
-    read = list(readings)
-    if not read:
-        raise InputError("There is no observation. Give one a line.")
-    gaps = [line for line, seen, _ in read if seen is None or (isinstance(seen, list) and None in seen)]
-    say(
-        f"{len(read):,} observations, from line {read[0].line}"
-        + (f"; {len(gaps):,} missing, the first on line {gaps[0]}" if gaps else "")
-    )
-    return read
 
 
 def _rows(
@@ -109,15 +109,11 @@ def _settings(stream: cb.Filter) -> tuple[object, ...]:
 
 
 def _scores(
-    hmm: cb.HMM, readings: list[cb.Reading], risks: list[float], loss: Any, in_sequences: bool
+    hmm: cb.HMM, readings: list[cb.Reading], risks: list[float], loss: Any, has_sequences: bool
 ) -> tuple[Sequence[str], list[cb.Score]]:
-    sequences: dict[str, list[cb.Reading]] = {}
-    for reading in readings:
-        sequences.setdefault(reading.extras[0] if in_sequences else "", []).append(reading)
-    ordered = [reading for part in sequences.values() for reading in part]
+    ordered, lengths = in_sequences(readings, has_sequences)
     names = {str(at): name for at, name in enumerate(hmm.states)} | {str(name): name for name in hmm.states}
     if unknown := next((reading for reading in readings if reading.extras[-1] not in names), None):
         raise InputError(f"Line {unknown.line}: the true state is {unknown.extras[-1]!r}. Give a state of the model.")
     observations, states = [each.observation for each in ordered], [names[each.extras[-1]] for each in ordered]
-    lengths = [len(part) for part in sequences.values()]
     return cb.Score._fields, cb.score_risks(hmm, observations, states, risks=risks, loss=loss, lengths=lengths)

@@ -10,41 +10,33 @@ from typing import Annotated, Any
 import typer
 
 import chainbound as cb
-from chainbound.cli import model_options as options
-from chainbound.cli.options import names_in, numbers_in
+from chainbound.cli.model_options import Reader, how_it_was_read, reads_a_chain
+from chainbound.cli.options import ChainArgument, names_in, numbers_in, refuse_overwriting, states_option
 from chainbound.cli.output import Format, FormatOption, rounded_outward, write_rows
 from chainbound.cli.terminal import say
-from chainbound.errors import InputError, listing
+from chainbound.errors import listing
 
 _READABLE = 50  # states in a table
 
 
+@reads_a_chain
 def hit(
-    model: Annotated[Path, typer.Argument(help="A CSV matrix or edge list, a DRN file, or our JSON.")],
-    target: Annotated[
-        list[str], options.states_option("--target", "The states or labels to hit, separated by commas.")
-    ],
-    avoid: Annotated[
-        list[str] | None, options.states_option("--avoid", "Count a hit only before any of these.")
-    ] = None,
+    read: Reader,
+    model: ChainArgument,
+    target: Annotated[list[str], states_option("--target", "The states or labels to hit, separated by commas.")],
+    avoid: Annotated[list[str] | None, states_option("--avoid", "Count a hit only before any of these.")] = None,
     within: Annotated[str | None, typer.Option(metavar="STEPS", help="Step limits, such as 1,5,10.")] = None,
-    start: Annotated[list[str] | None, options.states_option("--from", "Show only these states.")] = None,
-    uncertainty: options.UncertaintyOption = None,
-    kind: options.KindOption = None,
-    absorbing: options.AbsorbingOption = None,
-    confidence: options.ConfidenceOption = None,
-    unseen: options.UnseenOption = None,
+    start: Annotated[list[str] | None, states_option("--from", "Show only these states.")] = None,
     tolerance: Annotated[float, typer.Option(help="The relative tightness of each bound.")] = 1e-9,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the evidence, for verify.")] = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Bound hitting probabilities and mean hitting times."""
     limits: Sequence[int | None] = [None] if within is None else numbers_in(within, "--within", _steps, "1,5,10")
-    if save is not None and save.resolve() == model.resolve():
-        raise InputError(f"--save would overwrite the model, {model}. Name another file.")
-    chain = options.read_model(model, uncertainty, kind, absorbing, confidence, unseen)
+    refuse_overwriting(save, model)
+    chain = read(model)
     goal, barred = (chain.mask(names_in(option or [], chain.states)) for option in (target, avoid))
-    notes = [f"{len(chain.states):,} states, {chain.description}", *chain.notes]
+    notes = how_it_was_read(chain)
     shown = _shown_states(chain, start, output, notes)
     for note in notes:
         say(note)

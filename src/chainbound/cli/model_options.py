@@ -1,14 +1,15 @@
-"""The options that say how to read a chain's file."""
+"""The options that say how to read a chain's file, which several commands share."""
 
-from __future__ import annotations
-
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 import chainbound as cb
-from chainbound.cli.options import names_in, numbers_in, share
+from chainbound.cli.options import SheetOption, TableOption, names_in, numbers_in, share
 from chainbound.errors import InputError
 
 _UNCERTAINTIES = {
@@ -20,38 +21,67 @@ _UNCERTAINTIES = {
 }
 
 
-def states_option(name: str, description: str) -> Any:
-    return typer.Option(name, metavar="STATES", help=description)
+def _option(kind: Any, description: str, metavar: str | None = None, *names: str) -> Any:
+    return Annotated[kind | None, typer.Option(*names, metavar=metavar, help=description)]
 
 
-UncertaintyOption = Annotated[
-    str | None, typer.Option(metavar="KIND:SIZE", help=f"Widen exact probabilities: {', '.join(_UNCERTAINTIES)}.")
-]
-KindOption = Annotated[
-    Literal["counts", "probabilities", "percent"] | None,
-    typer.Option("--as", help="What the table holds, if it cannot tell."),
-]
-AbsorbingOption = Annotated[list[str] | None, states_option("--absorbing", "Counts: states that are never left.")]
-ConfidenceOption = Annotated[
-    str | None, typer.Option(metavar="LEVEL", help="Counts: for all cells at once.  [default: 0.95]")
-]
-UnseenOption = Annotated[
-    Literal["possible", "impossible"] | None, typer.Option(help="Counts: transitions never seen.  [default: possible]")
-]
+_OPTIONS = {
+    "uncertainty": _option(str, f"Widen exact probabilities: {', '.join(_UNCERTAINTIES)}.", "KIND:SIZE"),
+    "kind": _option(
+        Literal["counts", "probabilities", "percent", "log", "paths"], "What the table holds.", None, "--as"
+    ),
+    "sheet": SheetOption,
+    "table": TableOption,
+    "not_rated": _option(Literal["absorb", "spread", "anywhere"], "What becomes of withdrawn ratings."),
+    "absorbing": _option(list[str], "Counts: states that are never left.", "STATES"),
+    "confidence": _option(str, "Counts: for all cells at once.  [default: 0.95]", "LEVEL"),
+    "unseen": _option(Literal["possible", "impossible"], "Counts: transitions never seen.  [default: possible]"),
+    "allowed": _option(Path, "Counts: a table that is 0 where a transition is impossible.", "FILE"),
+    "dirichlet": _option(float, "Counts: use the imprecise Dirichlet model of this strength.", "S"),
+    "step": _option(str, "Logs: the time between snapshots, such as year or 7 days.", "TIME"),
+    "watched_to": _option(str, "Logs: the end of observation: a date, end, or last-row.", "END"),
+    "day_first": _option(bool, "Logs: how to read 01/02/2024.", None, "--day-first/--month-first"),
+    "id_column": _option(str, "Logs: the column that tells units apart.", "NAME"),
+    "time_column": _option(str, "Logs: the column of dates or times.", "NAME"),
+    "state_column": _option(str, "Logs: the column of states.", "NAME"),
+    "outcomes": _option(list[str], "Paths: the columns that count each outcome.", "NAMES"),
+    "constants": _option(str, "PRISM language: values, such as N=3,p=0.5.", "VALUES"),
+}
 
 
-def read_model(
-    path: Path,
-    uncertainty: UncertaintyOption,
-    kind: KindOption,
-    absorbing: AbsorbingOption,
-    confidence: ConfidenceOption,
-    unseen: UnseenOption,
-) -> cb.Chain:
-    level = None if confidence is None else numbers_in(confidence, "--confidence", share, "0.95")[0]
-    never_left = names_in(absorbing) if absorbing else None
-    chain = cb.read_chain(path, kind=kind, confidence=level, absorbing=never_left, unseen=unseen)
-    return chain if uncertainty is None else chain.with_uncertainty(_uncertainty(uncertainty))
+class Reader:
+    """Reads a chain with the options that were given."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given = {name: value for name, value in given.items() if value is not None and value != []}
+
+    def __call__(self, path: Path) -> "cb.Chain":
+        options = dict(self.given)
+        uncertainty = options.pop("uncertainty", None)
+        options |= {name: names_in(options[name]) for name in ("absorbing", "outcomes") if name in options}
+        if "confidence" in options:
+            options["confidence"] = numbers_in(options["confidence"], "--confidence", share, "0.95")[0]
+        chain = cb.read_chain(path, **options)
+        return chain if uncertainty is None else chain.with_uncertainty(_uncertainty(uncertainty))
+
+
+def reads_a_chain(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options, in place of its parameter `read`."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(read=Reader({name: given.pop(name) for name in _OPTIONS}), **given)
+
+    own = [each for each in inspect.signature(command, eval_str=True).parameters.values() if each.name != "read"]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in _OPTIONS.items()]
+    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
+    return run
+
+
+def how_it_was_read(chain: "cb.Chain") -> list[str]:
+    return [f"{len(chain.states):,} states, {chain.description}", *chain.notes]
 
 
 def _uncertainty(text: str) -> Any:

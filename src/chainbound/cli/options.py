@@ -12,6 +12,9 @@ from chainbound.errors import InputError
 
 Number = TypeVar("Number")
 
+ChainArgument = Annotated[Path, typer.Argument(help="A table, a log, paths, or a model checker's file.")]
+SheetOption = Annotated[str | None, typer.Option(metavar="NAME", help="Workbooks: the sheet's name or number.")]
+TableOption = Annotated[int | None, typer.Option(metavar="N", help="Which of several tables in the file, from 1.")]
 HmmArgument = Annotated[Path, typer.Argument(help="A hidden model's JSON file.")]
 LossOption = Annotated[
     str | None, typer.Option("--loss", metavar="MATRIX", help="A row for each state, a column a decision: '0,1;5,0'.")
@@ -19,6 +22,15 @@ LossOption = Annotated[
 ClustersOption = Annotated[
     str | None, typer.Option("--clusters", metavar="NAMES", help="Decide among clusters; name each state's: ok,ok,bad.")
 ]
+
+
+def states_option(name: str, description: str) -> Any:
+    return typer.Option(name, metavar="STATES", help=description)
+
+
+def refuse_overwriting(output: Path | None, source: Path) -> None:
+    if output is not None and output.resolve() == source.resolve():
+        raise InputError(f"The output would overwrite the input, {source}. Name another file.")
 
 
 def names_in(options: Iterable[str], known: Container[object] = ()) -> list[str]:

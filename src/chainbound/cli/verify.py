@@ -6,26 +6,22 @@ from typing import Annotated
 import typer
 
 import chainbound as cb
-from chainbound.cli import model_options as options
+from chainbound.cli.model_options import Reader, reads_a_chain
 from chainbound.cli.terminal import end_progress, say
 from chainbound.errors import InputError, VerificationError
 
 
+@reads_a_chain
 def verify(
+    read: Reader,
     result: Annotated[Path, typer.Argument(help="A file from hit --save.")],
     model: Annotated[Path | None, typer.Argument(help="Check against this chain, and not the saved copy.")] = None,
-    uncertainty: options.UncertaintyOption = None,
-    kind: options.KindOption = None,
-    absorbing: options.AbsorbingOption = None,
-    confidence: options.ConfidenceOption = None,
-    unseen: options.UnseenOption = None,
 ) -> None:
     """Recheck a saved result in exact arithmetic."""
-    reading = uncertainty, kind, absorbing, confidence, unseen
-    if model is None and any(reading):
+    if model is None and read.given:
         raise InputError("These options say how to read a model. Name its file too, or leave them out.")
     try:
-        cb.verify(result, None if model is None else options.read_model(model, *reading))
+        cb.verify(result, None if model is None else read(model))
     except VerificationError as error:
         say(f"Not verified: {error}")
         raise typer.Exit(1) from None

@@ -10,6 +10,7 @@ from scipy import sparse
 from chainbound.arrays import Floats, Ints
 from chainbound.chain.intervals import checked_outflow, checked_rows
 from chainbound.chain.model import Chain
+from chainbound.chain.rewards import Rewards
 from chainbound.chain.row_sets import checked_polytope, checked_vertices
 from chainbound.chain.uncertainty import Contamination, KLDivergence, TotalVariation, Uncertainty
 from chainbound.checks import real_array
@@ -17,11 +18,11 @@ from chainbound.errors import InputError
 from chainbound.formats.documents import fields, names_from
 from chainbound.matrices import entries_of
 from chainbound.rows.polytope import Polytope
-from chainbound.rows.sets import CONTAMINATION, HULL, RowSets
+from chainbound.rows.sets import CONTAMINATION, HULL, OPEN, RowSets
 from chainbound.rows.table import DIVERGENCE, VARIATION
 from chainbound.states import StateSpace
 
-OPTIONAL = ["states", "labels", "nominal", "description", "unobserved", "notes"]
+OPTIONAL = ["states", "labels", "rewards", "nominal", "description", "unobserved", "notes"]
 
 _AROUND: dict[int, type[Uncertainty]] = {
     CONTAMINATION: Contamination,
@@ -34,6 +35,7 @@ _KEYS = {
     "hull": ["vertices"],
     "constraints": ["to", "lower", "upper", "coefficients", "limits"],
 }
+_REWARD_KEYS = ["states", "transitions", "amounts"]
 _Vector = tuple[int, Ints, Floats]
 """A row's number, its columns and its values."""
 
@@ -47,6 +49,10 @@ def chain_content(chain: Chain) -> dict[str, Any]:
         "states": None if numbered else list(chain.states),
         "labels": {label: states.tolist() for label, states in chain.labels.items()},
         "unobserved": [chain.space.index(name) for name in chain.unobserved],
+        "rewards": {
+            name: {key: getattr(rewards, key).tolist() for key in _REWARD_KEYS}
+            for name, rewards in chain.rewards.items()
+        },
         "rows": list(_stated(chain.rows)),
         "nominal": None if chain.nominal is None or chain.rows.is_precise() else list(_stated(chain.nominal)),
     }
@@ -57,19 +63,44 @@ def chain_from(content: dict[str, Any]) -> Chain:
     if not isinstance(content["rows"], list) or not content["rows"]:
         raise InputError(f"The rows are {content['rows']!r:.60}. Give a list with one for each state.")
     size, labels = len(content["rows"]), content.get("labels", {})
-    if not isinstance(labels, dict) or not isinstance(content.get("notes", []), list):
-        raise InputError("The labels must be an object of lists of state numbers, and the notes a list.")
+    if (
+        not isinstance(labels, dict)
+        or not isinstance(content.get("rewards", {}), dict)
+        or not isinstance(content.get("notes", []), list)
+    ):
+        raise InputError("The labels and the rewards must be objects, and the notes a list.")
     masks = {
         label: np.isin(np.arange(size), _positions(on, size, f"The label {label!r}")) for label, on in labels.items()
     }
     space = StateSpace(size, names_from(content.get("states"), "The states"), masks)
     rows = _sets(content["rows"], space)
     nominal = _sets(content["nominal"], space) if "nominal" in content else rows if rows.is_precise() else None
-    if nominal is not None and nominal.kinds.any():
+    if nominal is not None and not np.isin(nominal.kinds, (0, OPEN)).all():
         raise InputError("The nominal rows are not all intervals. Give each with lower equal to upper.")
     unobserved = tuple(space.names[at] for at in _positions(content.get("unobserved", []), size, "unobserved").tolist())
+    rewards = {name: _rewards(each, f"The reward {name!r}", space) for name, each in content.get("rewards", {}).items()}
     notes = tuple(map(str, content.get("notes", [])))
-    return Chain(space, rows, nominal, str(content.get("description", "sets of rows")), unobserved, notes)
+    return Chain(space, rows, nominal, str(content.get("description", "sets of rows")), unobserved, notes, rewards)
+
+
+def storable_content(chain: Chain) -> dict[str, Any]:
+    content = chain_content(chain)
+    for name, row in zip(chain.states, content["rows"], strict=True):
+        if row["kind"] == "optimiser":
+            raise InputError(f"The row {name!r} is your own function, which no file can hold. Give it as a Hull.")
+    return content
+
+
+def _rewards(stated: Any, what: str, space: StateSpace) -> Rewards:
+    fields(stated, what, _REWARD_KEYS[:1], _REWARD_KEYS)
+    rewards = Rewards(_shaped(stated["states"], (len(space.names), 2), what))
+    if stated.get("transitions"):
+        pairs = real_array(stated["transitions"], what, 2)
+        shape = len(pairs), 2
+        rewards = Rewards(
+            rewards.states, _shaped(pairs, shape, what).astype(np.int64), _shaped(stated.get("amounts"), shape, what)
+        )
+    return rewards.check(what, space.names)
 
 
 def _stated(sets: RowSets) -> Iterator[dict[str, Any]]:
@@ -98,7 +129,7 @@ def _stated(sets: RowSets) -> Iterator[dict[str, Any]]:
             if base.loop_tails[state].any():
                 loops = np.array([lower[to.index(state)], upper[to.index(state)]])
                 row["outflow"] = ((1 - loops) - base.loop_tails[state])[::-1].tolist()
-            yield row
+            yield row | ({"anywhere": float(sets.sizes[state])} if kind == OPEN else {})
 
 
 def _sets(rows: Any, space: StateSpace) -> RowSets:
@@ -107,15 +138,17 @@ def _sets(rows: Any, space: StateSpace) -> RowSets:
         raise InputError(f"The nominal rows are {rows!r:.60}. Give one for each of the {size} states.")
     lower, upper, vertices, owners, oracles = list[_Vector](), list[_Vector](), list[_Vector](), list[int](), {}
     outflow, sizes = np.full((size, 2), np.nan), {kind.name: np.zeros(size) for kind in _AROUND.values()}
+    anywhere = np.zeros(size)
     for state, row in enumerate(rows):
         what, kind = f"Row {space.names[state]!r}", row.get("kind") if isinstance(row, dict) else None
         if not isinstance(kind, str) or kind not in _KEYS:
             raise InputError(f'{what} has the "kind" {kind!r}. Give one of {", ".join(_KEYS)}.')
-        fields(row, what, ["kind", *_KEYS[kind]], ["outflow"] * (kind == "intervals"))
+        fields(row, what, ["kind", *_KEYS[kind]], ["outflow", "anywhere"] * (kind == "intervals"))
         least = most = np.array([state]), np.ones(1)  # in place of a row that is not in the base
         if kind == "intervals":
             least, most = _entries(row, "lower", size, what), _entries(row, "upper", size, what)
             outflow[state] = _shaped(row["outflow"], (2,), what) if "outflow" in row else np.nan
+            anywhere[state] = _shaped(row.get("anywhere", 0), (), what)
         elif kind in sizes:
             least = most = _entries(row, "probabilities", size, what)
             sizes[kind][state] = _shaped(row["size"], (), what)
@@ -131,7 +164,7 @@ def _sets(rows: Any, space: StateSpace) -> RowSets:
 
     lows, highs = (entries_of(_matrix(vectors, size)) for vectors in (lower, upper))
     base = checked_rows(lows, highs, space.names, checked_outflow(outflow, space))
-    sets = RowSets.of_intervals(base)
+    sets = RowSets.of_intervals(base, Contamination(anywhere).sizes(space))
     for uncertainty in _AROUND.values():
         if (each := uncertainty(sizes[uncertainty.name]).sizes(space)).any():
             sets = sets.mixed(uncertainty.around(base, each), each > 0)

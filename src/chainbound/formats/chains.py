@@ -1,62 +1,115 @@
 """Chain files, in the format that the extension names."""
 
-from functools import partial
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 from chainbound.chain.model import Chain
-from chainbound.errors import InputError
-from chainbound.formats.chain_json import OPTIONAL, chain_content, chain_from
-from chainbound.formats.chain_table import read_chain_table
+from chainbound.errors import InputError, LossWarning
+from chainbound.formats.chain_json import OPTIONAL, chain_from, storable_content
+from chainbound.formats.checkers.drn import read_drn, write_drn
+from chainbound.formats.checkers.language import read_language
+from chainbound.formats.checkers.prism import read_prism, write_prism
+from chainbound.formats.checkers.umb import read_umb, write_umb
 from chainbound.formats.documents import parse_document, write_document
-from chainbound.formats.drn import read_drn
-from chainbound.formats.text import FilePath, extension, naming, read_text
+from chainbound.formats.options import Options
+from chainbound.formats.tables.chains import read_chain_table, write_edge_list
+from chainbound.formats.tables.grid import read_table
+from chainbound.formats.tables.matrix import read_counts, read_matrix
+from chainbound.formats.tables.sources import is_frame, read_matrix_market, table_text
+from chainbound.formats.text import FilePath, extension, naming, read_bytes, read_text, write_atomically
 from chainbound.states import Selection
-
-_KINDS = ("counts", "probabilities", "percent")
 
 
 def read_chain(
-    path: FilePath,
+    path: FilePath | Any,
     *,
-    kind: Literal["counts", "probabilities", "percent"] | None = None,
+    kind: Literal["counts", "probabilities", "percent", "log", "paths"] | None = None,
+    sheet: str | int | None = None,
+    table: int | None = None,
+    not_rated: Literal["absorb", "spread", "anywhere"] | None = None,
     confidence: float | None = None,
     absorbing: Selection | None = None,
     unseen: Literal["possible", "impossible"] | None = None,
+    allowed: Any = None,
+    dirichlet: float | None = None,
+    step: Any = None,
+    watched_to: Any = None,
+    day_first: bool | None = None,
+    id_column: str | None = None,
+    time_column: str | None = None,
+    state_column: str | None = None,
+    outcomes: Sequence[str] | None = None,
+    constants: Any = None,
 ) -> Chain:
-    """The chain in a `.drn` or `.json` file, or in a table: a square matrix or a list of edges.
+    """The chain in a file or a DataFrame. Its `description` and `notes` say how that was read.
 
-    `kind` says what a table's values are, where they cannot tell. The other options are those of
-    `Chain.from_counts`, for tables of counts. The chain's `description` and `notes` say how it was read.
+    Options are needed only for what the file cannot say, and an error then names the one to give.
+    `allowed` is a mask, or a table's file that is not 0 where a transition is allowed.
     """
-    if kind not in (None, *_KINDS):
-        raise InputError(f"The kind of table is {kind!r}. Give one of {', '.join(_KINDS)}.")
-    options = {"confidence": confidence, "absorbing": absorbing, "unseen": unseen}
-    given = {name: value for name, value in options.items() if value is not None}
-    with naming(path):
-        text = read_text(path)
-        if extension(path) not in (".drn", ".json"):
-            chain = read_chain_table(text, kind, partial(Chain.from_counts, **given))  # type: ignore[arg-type]
-        elif kind is not None and (kind, extension(path)) != ("probabilities", ".drn"):
-            raise InputError(f"This format says itself what it holds. Leave out the option for {kind}.")
-        elif extension(path) == ".drn":
-            chain = read_drn(text)
+    options = Options(
+        **{name: value for name, value in locals().items() if name != "path"} | {"allowed": _mask(allowed)}
+    )
+    ending = "" if is_frame(path) else extension(path)
+    with naming("The table" if is_frame(path) else path):
+        if ending == ".drn":
+            chain = read_drn(read_text(path))
+        elif ending == ".tra":
+            chain = read_prism(Path(path))
+        elif ending == ".umb":
+            chain = read_umb(read_bytes(Path(path)))
+        elif ending in (".pm", ".prism", ".nm", ".sm"):
+            chain = read_language(Path(path), options.take("constants"))
+        elif ending == ".json":
+            chain = chain_from(parse_document(read_text(path), "chain", ["rows"], OPTIONAL))
+        elif ending == ".mtx":
+            chain = read_matrix(read_matrix_market(read_text(path)), options)
         else:
-            chain = chain_from(parse_document(text, "chain", ["rows"], OPTIONAL))
-        if given and (extension(path) == ".json" or not chain.description.startswith("counts")):
-            raise InputError(f"The option {next(iter(given))} is for tables of counts, and this is none. Leave it out.")
+            chain = read_chain_table(table_text(path, options.take("sheet")), options)
+        if kind == "probabilities":
+            options.take("kind")
+        options.refuse_unused()
     return chain
 
 
-def write_chain(chain: Chain, path: FilePath) -> None:
-    """Save a chain whole, in our own format."""
-    if extension(path) != ".json":
-        raise InputError(f"Chains are written as .json, not {extension(path)!r}. Change the file's name.")
-    write_document(path, "chain", storable_content(chain))
+def write_chain(chain: Chain, path: FilePath, *, drop_rewards: bool = False) -> None:
+    """Save a chain. Our own `.json` holds all of it.
+
+    Another format is refused if it cannot hold the rows or the rewards. Of anything else that it cannot
+    hold, a `LossWarning` tells.
+    """
+    ending, file = extension(path), Path(path)
+    chain = replace(chain, rewards={}) if drop_rewards else chain
+    if ending == ".json":
+        return write_document(path, "chain", storable_content(chain))
+    with naming(path):
+        if ending not in (".drn", ".tra", ".umb", ".csv", ".tsv"):
+            raise InputError("The extension names no format. Use .json, .drn, .tra, .umb, .csv or .tsv.")
+        if chain.rows.kinds.any():
+            raise InputError(f"The format holds only intervals, and the chain is: {chain.description}. Write .json.")
+        if ending in (".csv", ".tsv"):
+            if chain.rewards:
+                raise InputError(
+                    "A table of transitions cannot hold rewards. Write .json or .umb, or drop the rewards."
+                )
+            if chain.labels:
+                warnings.warn("A table of transitions cannot hold labels, so they are left out.", LossWarning, 2)
+            files = {file: write_edge_list(chain, "," if ending == ".csv" else "\t")}
+        else:
+            files = (
+                write_prism(chain, file)
+                if ending == ".tra"
+                else {file: (write_drn if ending == ".drn" else write_umb)(chain)}
+            )
+    if chain.nominal is not None and not chain.rows.is_precise():
+        warnings.warn("The format holds the bounds, but not the matrix behind the estimate.", LossWarning, 2)
+    return write_atomically(files)
 
 
-def storable_content(chain: Chain) -> dict[str, Any]:
-    content = chain_content(chain)
-    for name, row in zip(chain.states, content["rows"], strict=True):
-        if row["kind"] == "optimiser":
-            raise InputError(f"The row {name!r} is your own function, which no file can hold. Give it as a Hull.")
-    return content
+def _mask(allowed: Any) -> Any:
+    if not isinstance(allowed, str | Path):
+        return allowed
+    with naming(allowed):
+        return read_counts(read_table(table_text(allowed, None), None))

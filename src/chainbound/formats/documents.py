@@ -2,13 +2,12 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from chainbound.errors import InputError, listing
-from chainbound.formats.text import FilePath, opener
+from chainbound.formats.text import FilePath, write_atomically
 
 VERSION = 1
 
@@ -61,22 +60,7 @@ def write_document(path: FilePath, kind: str, content: Mapping[str, Any]) -> Non
         text = _laid_out({"format": f"chainbound-{kind}", "version": VERSION, **content}, "")
     except TypeError as error:
         raise InputError(f"{os.fspath(path)}: {error}. Name the states with text or numbers.") from None
-    write_atomically(path, (text + "\n").encode())
-
-
-def write_atomically(path: FilePath, data: bytes) -> None:
-    """Replace the file in one step, so that a failure leaves the old one whole."""
-    target = Path(path).resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".chainbound-") as folder:
-            draft = Path(folder, target.name)
-            with opener(draft)(draft, "wb") as file:
-                file.write(data)
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"{os.fspath(path)} cannot be written: {error.strerror}. Check the folder.") from None
+    write_atomically({Path(path): (text + "\n").encode()})
 
 
 def _laid_out(value: Any, indent: str) -> str:

@@ -1,8 +1,7 @@
-"""From probabilities as a file prints them (`0.1`, `1/3`, `[0.1, 0.2]`) to a chain."""
+"""From probabilities as a file prints them (`0.1`, `1/3`, `[0.1, 0.2]`) to a chain, and back."""
 
-from array import array
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal
 
 import numpy as np
@@ -15,6 +14,7 @@ from chainbound.exact import ULP
 
 EXACT = Context(prec=400)
 """Arithmetic that loses nothing that a double could show."""
+MAX_STATES = 50_000_000
 
 
 def exact_ends(text: str) -> tuple[Decimal, Decimal]:
@@ -23,80 +23,131 @@ def exact_ends(text: str) -> tuple[Decimal, Decimal]:
     return _exact(lower), _exact(upper)
 
 
+def double_ends(text: str, line: int) -> tuple[float, float]:
+    try:
+        first, second = _end_texts(text)
+        lower = _double(first)
+        return lower, lower if first is second else _double(second)
+    except (ValueError, ArithmeticError):
+        raise InputError(
+            f"Line {line}: {text.strip()[:60]!r} is no number that a double can hold. Write it as 0.1, 1/3 or [0.1, "
+            "0.2]."
+        ) from None
+
+
+def declared_states(size: object, what: str) -> int:
+    text = str(size)
+    if not (text.isdecimal() and len(text) < 18 and 0 < int(text) <= MAX_STATES):
+        raise InputError(f"{what} is {text[:20]!r}. Give a number from 1 to the limit of {MAX_STATES:,}.")
+    return int(text)
+
+
+def significant_digits(values: Floats) -> Floats:
+    """Half the last digit where a tool prints a fixed number of digits, at least 6, and drops trailing zeros."""
+    mantissas = (np.format_float_scientific(value).partition("e")[0] for value in np.unique(values)[:10_000])
+    digits = min(max(6, *(len(mantissa) - 1 for mantissa in mantissas)), 15)
+    return np.asarray(0.5 * 10.0 ** (np.floor(np.log10(values)) + 1 - digits))
+
+
+@dataclass(frozen=True)
 class Transitions:
-    """Collects a file's transition probabilities."""
+    """A file's transition probabilities."""
 
-    def __init__(self) -> None:
-        self._lines, self._sources, self._targets = array("i"), array("i"), array("i")
-        self._ends = array("d")
-        self._outflow: dict[int, tuple[float, float]] = {}
-
-    def add(self, line: int, source: int, target: int, text: str) -> None:
-        try:
-            first, second = _end_texts(text)
-            lower = _double(first)
-            upper = lower if first is second else _double(second)
-        except (ValueError, ArithmeticError):
-            raise InputError(
-                f"Line {line}: {text.strip()[:60]!r} is no probability that a double can hold. "
-                "Write it as 0.1, 1/3 or [0.1, 0.2]."
-            ) from None
-        if not 0 <= lower <= upper <= 1 + 4 * ULP:
-            remedy = "Put the lower bound first." if lower > upper else "Give values between 0 and 1."
-            raise InputError(f"Line {line}: the probability is {text.strip()[:60]}. {remedy}")
-        if source == target and upper > 0.5 and text != "1":  # near 1, rounding would swallow the outflow
-            least, most = (max(float(EXACT.subtract(1, end)), 0.0) for end in reversed(exact_ends(text)))
-            self._outflow[source] = least, most
-        self._lines.append(line)
-        self._sources.append(source)
-        self._targets.append(target)
-        self._ends.append(lower)
-        self._ends.append(upper)
+    sources: Ints
+    targets: Ints
+    ends: Floats
+    """Transitions x 2."""
+    lines: Ints | None = None
+    """Where each stands. A format without lines may repeat a transition, and then they add up."""
+    text: Callable[[int], str] | None = field(default=None, repr=False)
+    """Each one's value as it is printed."""
 
     def chain(
         self,
         names: Sequence[Hashable],
-        half_digit: Callable[[Floats], Floats],
+        half_digit: Callable[[Floats], Floats] = significant_digits,
         labels: Mapping[str, Ints] | None = None,
+        absorbing: Mask | None = None,
     ) -> Chain:
-        """The chain. `half_digit` tells how far rounding may have moved each of some printed values."""
-        size = len(names)
-        sources, targets = np.asarray(self._sources), np.asarray(self._targets)
-        lower, upper = np.asarray(self._ends).reshape(-1, 2).T
+        """`half_digit` tells how far rounding may have moved some values. States `absorbing` have no row."""
+        size, loops = len(names), np.flatnonzero([] if absorbing is None else absorbing)
+        self._check(names)
+        sources, targets = np.append(self.sources, loops), np.append(self.targets, loops)
+        lower, upper = (np.append(end, np.ones(len(loops))) for end in self.ends.T)
 
         def matrix(values: Floats) -> sparse.csr_array:
             result = sparse.csr_array((values, (sources, targets)), shape=(size, size))
-            if result.nnz < len(values):
-                raise self._repeat(names)
+            if result.nnz < len(values) and self.lines is not None:
+                raise self._repeat(names, self.lines)
+            np.minimum(result.data, 1.0, out=result.data, where=values is not lower)
             return result
 
-        outflow = np.full((size, 2), np.nan)
-        outflow[list(self._outflow)] = np.reshape(list(self._outflow.values()), (-1, 2))
+        outflow = self._outflow(size)
         imprecise = (np.bincount(sources, lower < upper, size) > 0) | (outflow[:, 0] < outflow[:, 1])
         radius, rounded = _rounding(size, sources, lower, upper, half_digit)
         outflow[~imprecise | rounded] = np.nan
-        widened = matrix(np.maximum(lower - radius, 0.0)), matrix(np.minimum(upper + radius, 1.0))
-        limits = None if np.isnan(outflow).all() else outflow
-        chain = Chain.from_intervals(*widened, names, labels=labels, outflow=limits)
-        if not rounded.any():
-            return chain
-        which = listing([names[at] for at in np.flatnonzero(rounded).tolist()])
-        note = f"Rows that miss 1 by rounding ({which}) are read as intervals of half the last digit."
-        if imprecise.any():
-            return replace(chain, notes=(note,))
-        shares = lower / np.where(rounded, np.bincount(sources, lower, size), 1.0)[sources]
-        notes = (f"{note} The estimate divides each by its sum.",)
-        return replace(chain, nominal=Chain.from_matrix(matrix(shares)).rows, description="probabilities", notes=notes)
+        widened = matrix(np.maximum(lower - radius, 0.0) if rounded.any() else lower), matrix(upper + radius)
+        chain = Chain.from_intervals(
+            *widened, names, labels=labels, outflow=None if np.isnan(outflow).all() else outflow
+        )
+        notes = [f"States without a row absorb: {listing([names[at] for at in loops.tolist()])}."] if len(loops) else []
+        if rounded.any():
+            which = listing([names[at] for at in np.flatnonzero(rounded).tolist()])
+            notes.append(f"Rows that miss 1 by rounding ({which}) are read as intervals of half the last digit.")
+        if rounded.any() and not imprecise.any():
+            shares = lower / np.where(rounded, np.bincount(sources, lower, size), 1.0)[sources]
+            chain = replace(chain, nominal=Chain.from_matrix(matrix(shares)).rows, description="probabilities")
+            notes[-1] += " The estimate divides each by its sum."
+        return replace(chain, notes=tuple(notes))
 
-    def _repeat(self, names: Sequence[Hashable]) -> InputError:
-        keys = np.asarray(self._sources, np.int64) * len(names) + self._targets
+    def _check(self, names: Sequence[Hashable]) -> None:
+        lower, upper = self.ends.T
+        outside = (np.minimum(self.sources, self.targets) < 0) | (np.maximum(self.sources, self.targets) >= len(names))
+        wrong = outside | ~((lower >= 0) & (lower <= upper) & (upper <= 1 + 4 * ULP))
+        if wrong.any():
+            at = int(wrong.argmax())
+            place = f"Transition {at}" if self.lines is None else f"Line {self.lines[at]}"
+            if outside[at]:
+                state = max(self.sources[at], self.targets[at], key=abs)
+                raise InputError(f"{place}: there is no state {state}. Number them 0 to {len(names) - 1}.")
+            remedy = "Put the lower bound first." if lower[at] > upper[at] else "Give values between 0 and 1."
+            raise InputError(
+                f"{place}: the probability is {self.text(at)[:60] if self.text else self.ends[at]}. {remedy}"
+            )
+
+    def _outflow(self, size: int) -> Floats:
+        """One minus each large self-loop, formed from its text: near 1, rounding would swallow it."""
+        outflow = np.full((size, 2), np.nan)
+        for at in (
+            np.flatnonzero((self.sources == self.targets) & (self.ends[:, 1] > 0.5)).tolist() if self.text else ()
+        ):
+            if self.text and (text := self.text(at)) not in ("1", "[1, 1]"):
+                outflow[self.sources[at]] = [max(float(EXACT.subtract(1, end)), 0.0) for end in exact_ends(text)[::-1]]
+        return outflow
+
+    def _repeat(self, names: Sequence[Hashable], lines: Ints) -> InputError:
+        keys = self.sources.astype(np.int64) * len(names) + self.targets
         order = np.argsort(keys, kind="stable")
         first, second = order[np.argmin(np.diff(keys[order])) :][:2]
-        source, target = names[self._sources[first]], names[self._targets[first]]
+        source, target = names[self.sources[first]], names[self.targets[first]]
         return InputError(
-            f"Lines {self._lines[first]} and {self._lines[second]} both give the transition from {source!r} to "
-            f"{target!r}. Keep one."
+            f"Lines {lines[first]} and {lines[second]} both give the transition from {source!r} to {target!r}. Keep "
+            "one."
         )
+
+
+def printed_entries(chain: Chain) -> Iterator[tuple[int, int, str, str]]:
+    """Each possible transition's source, target and two ends, in digits that read back as the same chain."""
+    rows = chain.rows.base
+    possible, exact_loops = rows.upper > 0, not rows.is_precise()
+    columns = (values[possible].tolist() for values in (rows.sources(), rows.indices, rows.lower, rows.upper))
+    for source, target, lower, upper in zip(*columns, strict=True):
+        if source == target and upper > 0.5 and exact_loops:
+            outflows = ((1 - np.array([lower, upper])) - rows.loop_tails[source]).tolist()
+            least, most = (str(EXACT.subtract(1, Decimal(repr(outflow)))) for outflow in outflows)
+            yield source, target, least if lower > 0.5 else repr(lower), most
+        else:
+            yield source, target, repr(lower), repr(upper)
 
 
 def _rounding(

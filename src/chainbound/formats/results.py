@@ -9,8 +9,7 @@ from chainbound.chain.model import Chain
 from chainbound.checker.claims import check
 from chainbound.checker.model import Model
 from chainbound.errors import InputError, VerificationError
-from chainbound.formats.chain_json import OPTIONAL, chain_content, chain_from
-from chainbound.formats.chains import storable_content
+from chainbound.formats.chain_json import OPTIONAL, chain_content, chain_from, storable_content
 from chainbound.formats.documents import fields, parse_document, write_document
 from chainbound.formats.text import FilePath, naming, read_text
 from chainbound.questions.bounds import Bounds

@@ -1,12 +1,14 @@
-"""From a file, compressed or not, to lines of text."""
+"""Files, compressed or not: reading them as text, and writing them safely."""
 
 import gzip
 import io
 import lzma
 import os
+import shutil
 import tarfile
+import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,16 +23,13 @@ FilePath = str | os.PathLike[str]
 MAX_BYTES = 1 << 30
 _CHUNK = 1 << 22
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
+_MARKS = {b"\x1f\x8b": _OPENERS[".gz"], b"\xfd7zXZ\0": _OPENERS[".xz"]}
 
 
 def extension(path: FilePath) -> str:
     """The extension that names the format, under that of any compression."""
     name = Path(Path(path).name.lower())
     return Path(name.stem).suffix if name.suffix in _OPENERS else name.suffix
-
-
-def opener(path: Path) -> Callable[..., Any]:
-    return _OPENERS.get(path.suffix.lower(), open)
 
 
 @contextmanager
@@ -43,11 +42,11 @@ def naming(path: FilePath) -> Iterator[None]:
 
 
 def read_text(path: FilePath) -> str:
-    try:
-        data = _read_bytes(Path(path))
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, tarfile.TarError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"The file cannot be read: {reason}. Check its name, and that it is whole.") from None
+    data = read_bytes(Path(path))
+    if data[257:262] == b"ustar":  # Storm wraps the file that it compresses in a tar archive
+        data, *others = archive_members(data).values() or [b""]
+        if others:
+            raise InputError("The archive holds several files. Unpack it, and name the model's file.")
     text = str(
         charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")).best()
         or ""
@@ -69,18 +68,44 @@ def lines_of(text: str) -> Iterator[str]:
         start = end
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
+    """The file's content, unpacked if it is compressed."""
     too_large = InputError(f"The file holds more than the limit of {MAX_BYTES:,} bytes. Pass arrays instead.")
-    if path.stat().st_size > MAX_BYTES:
-        raise too_large
-    with opener(path)(path, "rb") as file:
-        data: bytes = file.read(MAX_BYTES + 1)
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise too_large
+        with path.open("rb") as file:
+            start = file.peek(6)
+            unpack = next((opener for mark, opener in _MARKS.items() if start.startswith(mark)), None)
+            data: bytes = file.read() if unpack is None else unpack(file).read(MAX_BYTES + 1)
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"The file cannot be read: {reason}. Check its name, and that it is whole.") from None
     if len(data) > MAX_BYTES:
         raise too_large
-    if data[257:262] == b"ustar":  # Storm wraps the file that it compresses in a tar archive
-        with tarfile.open(fileobj=io.BytesIO(data)) as archive:
-            member, *others = archive.getmembers() or [tarfile.TarInfo()]
-        if others:
-            raise InputError("The archive holds several files. Unpack it, and name the model's file.")
-        return data[member.offset_data : member.offset_data + member.size]
     return data
+
+
+def archive_members(data: bytes) -> dict[str, bytes]:
+    try:
+        with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+            files = [member for member in archive if member.isfile()]
+    except (tarfile.TarError, ValueError, OverflowError) as error:
+        raise InputError(f"The archive cannot be read: {error}. Check that it is whole.") from None
+    return {each.name.removeprefix("./"): data[each.offset_data : each.offset_data + each.size] for each in files}
+
+
+def write_atomically(files: Mapping[Path, bytes]) -> None:
+    """Write drafts of some files in one folder, and only then put each in place. A name may ask for compression."""
+    first = next(iter(files))
+    try:
+        with tempfile.TemporaryDirectory(dir=first.resolve().parent, prefix=".chainbound-") as folder:
+            for path, data in files.items():
+                with _OPENERS.get(path.suffix.lower(), open)(Path(folder, path.name), "wb") as file:
+                    file.write(data)
+                if path.exists():
+                    shutil.copymode(path, Path(folder, path.name))
+            for path in files:
+                Path(folder, path.name).replace(path.resolve())
+    except OSError as error:
+        raise InputError(f"{first} cannot be written: {error.strerror}. Check the folder.") from None

@@ -54,7 +54,7 @@ class Emission(ABC):
 
     def checked(self, observations: Any, n_states: int, first_step: int = 0) -> Observations:
         """Users' observations as an array: one number a step, or steps x `width`."""
-        width, array = self.width or n_states, _numbers(observations, first_step)
+        width, array = self.width or n_states, as_numbers(observations, first_step)
         if not (array.ndim == 2 and array.shape[1] == width) and not (
             array.ndim == 1 and (width == 1 or not array.size)
         ):
@@ -166,7 +166,7 @@ class Categorical(Emission):
 
     def _row(self, name: Any, step: int) -> int | None:
         name = name[0] if isinstance(name, list) and len(name) == 1 else name  # from a table of one column
-        if _is_missing(name):
+        if is_missing(name):
             return None
         if not isinstance(name, Hashable) or name not in self._rows:
             raise InputError(
@@ -234,7 +234,7 @@ class LogLikelihoods(Emission):
         return np.isposinf(array) | partly_missing, "Give log-likelihoods below inf, or a whole row of NaN."
 
 
-def _numbers(observations: Any, first_step: int) -> Observations:
+def as_numbers(observations: Any, first_step: int) -> Observations:
     if isinstance(observations, np.ma.MaskedArray):
         observations = np.ma.filled(observations.astype(float), np.nan)
     try:
@@ -247,13 +247,13 @@ def _numbers(observations: Any, first_step: int) -> Observations:
         return array
     items = array.ravel().tolist()
     for at, item in enumerate(items):
-        if not (isinstance(item, Real) or _is_missing(item)):
+        if not (isinstance(item, Real) or is_missing(item)):
             step = first_step + at // (array.size // len(array) if array.ndim else 1)
             raise InputError(f"The observation at step {step} is {item!r}. Give numbers, or None where one is missing.")
-    return np.array([np.nan if _is_missing(item) else item for item in items], dtype=float).reshape(array.shape)
+    return np.array([np.nan if is_missing(item) else item for item in items], dtype=float).reshape(array.shape)
 
 
-def _is_missing(item: Any) -> bool:
+def is_missing(item: Any) -> bool:
     return item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and math.isnan(item))
 
 

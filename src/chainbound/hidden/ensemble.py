@@ -77,5 +77,5 @@ class Ensemble:
                     "The true model gives observations that the estimator's model rules out. Give them a small "
                     "probability there."
                 )
-        predicted, observed = log_totals(before), normalise(before, seen)
+        predicted, observed = log_totals(before), normalise(before, seen, logs=np.empty(paths))
         return observed - predicted, lanes.log_scales + log_totals(states) - observed

@@ -10,6 +10,7 @@ from chainbound.arrays import Floats, Ints
 from chainbound.hidden.losses import criterion, rule_for
 from chainbound.hidden.model import HMM, first_state
 from chainbound.hidden.passes import ImpossibleObservationError, Pass, sequence_starts
+from chainbound.hidden.posterior import posterior
 from chainbound.hidden.weights import normalise
 
 
@@ -55,7 +56,9 @@ def filter_states(
 ) -> FilterRun:
     """The decisions of `estimate_states`, and the weights behind them."""
     job, shape = _forward(hmm, observations, lengths, risk, loss, factors)
-    decisions, history = _recorded(job)
+    job.decisions = decisions = np.empty((len(job.rules), shape[-1]), np.int64)
+    job.history = history = np.empty((*decisions.shape, len(hmm.states)))
+    job.run()
     for steps, seen in job.chunks(0, shape[-1]):
         for states in history:
             normalise(states[steps], seen)
@@ -72,15 +75,8 @@ def log_likelihood(hmm: HMM, observations: Any, lengths: ArrayLike | None = None
 
 def smooth(hmm: HMM, observations: Any, lengths: ArrayLike | None = None) -> Floats:
     """Steps x states: each state's probability, given the whole of its sequence."""
-    forward, (total,) = _forward(hmm, observations, lengths)
-    [before] = _recorded(forward)[1]
-    equal, reverse = np.full(len(hmm.states), 1 / len(hmm.states)), forward.observations[::-1]
-    [after] = _recorded(Pass(hmm._backward, equal, forward.rules, hmm.emission, reverse, total - forward.starts[::-1]))[
-        1
-    ]
-    for steps, seen in forward.chunks(0, total):
-        normalise(before[steps], seen, after[::-1][steps].copy())
-    return np.asarray(before)
+    checked = hmm.emission.checked(observations, len(hmm.states))
+    return posterior(hmm, checked, sequence_starts(lengths, len(checked))).states
 
 
 def _forward(
@@ -98,10 +94,3 @@ def _forward(
         *risks.shape,
         len(checked),
     )
-
-
-def _recorded(job: Pass) -> tuple[Ints, Floats]:
-    shape = len(job.rules), len(job.observations)
-    job.decisions, job.history = np.empty(shape, np.int64), np.empty((*shape, len(job.first_state)))
-    job.run()
-    return job.decisions, job.history

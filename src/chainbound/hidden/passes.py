@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,9 @@ from chainbound.hidden.emissions import Emission, Observations
 from chainbound.hidden.recursion import Dynamics, Lanes, Likelihoods, Rule, advance, new_scratch
 from chainbound.hidden.registers import size_for
 from chainbound.hidden.weights import as_logs, log_totals
-from chainbound.workers import checkpoint, run_each, thread_count
+from chainbound.workers import checkpoint, run_each, spans
 
 _CHUNK_CELLS, _CHUNK_WORK = 1 << 17, 1 << 28
-_WORTH_A_THREAD = 3_000_000  # multiplications
 _RUN_UP = 4_000  # steps
 
 
@@ -57,17 +55,16 @@ class Pass:
     _size: Sized = field(init=False)
 
     def run(self) -> Floats:
-        """Fill the outputs. Without any, return the log of each rule's final weight, summed over sequences."""
+        """Fill the outputs. Without `decisions`, return the log of each rule's final weight, summed over sequences."""
         n, steps = len(self.first_state), len(self.observations)
         self._size = size_for(n, steps)
         work = steps * len(self.rules) * (100 + self.dynamics.masses.shape[1])
-        cuts = np.linspace(0, steps, max(min(thread_count(), work // _WORTH_A_THREAD), 1) + 1).astype(int).tolist()
-        spans = list(pairwise(cuts))
-        results = run_each(self._run_ahead, spans, size=work)
+        parts = spans(steps, work)
+        results = run_each(self._run_ahead, parts, size=work)
 
         total, reached = np.zeros(len(self.rules)), None
         total -= np.count_nonzero(np.diff(self.starts)) * log_totals(self.first_state[None])
-        for (begin, end), (guess, outcome) in zip(spans, results, strict=True):
+        for (begin, end), (guess, outcome) in zip(parts, results, strict=True):
             if guess is not None and (isinstance(outcome, InputError) or not _same_weights(guess, reached)):
                 guess, outcome = reached, self._run_span(begin, end, reached)
             if isinstance(outcome, InputError):

@@ -1,9 +1,12 @@
 """From filters' states, plain or in logs, to normalised weights."""
 
+from collections.abc import Sized
+
 import numpy as np
 
 from chainbound.arrays import Floats
 from chainbound.hidden.recursion import SAFE, Likelihoods, weigh_in_logs
+from chainbound.hidden.registers import size_for
 from chainbound.kernels import kernel, signed
 
 
@@ -19,23 +22,25 @@ def as_logs(states: Floats) -> Floats:
 
 def log_totals(states: Floats) -> Floats:
     """The log of each state's total weight."""
-    return normalise(states.copy())
+    return normalise(states.copy(), logs=np.empty(len(states)))
 
 
-def normalise(states: Floats, seen: Likelihoods | None = None, others: Floats | None = None) -> Floats:
+def normalise(
+    states: Floats, seen: Likelihoods | None = None, others: Floats | None = None, logs: Floats | None = None
+) -> Floats:
     """Turn each row into weights that sum to 1, times its likelihoods and its row of `others` if given.
 
-    Returns the log of what each was divided by.
+    Returns `logs`, filled with the log of what each was divided by.
     """
-    logs = np.empty(len(states))
+    n, logs = states.shape[1], np.empty(0) if logs is None else logs
     seen = uninformative(*states.shape) if seen is None else seen
-    _normalise(states, seen, states[:0] if others is None else others, logs, np.empty(states.shape[1]))
+    _normalise(size_for(n, 2 * len(states)), states, seen, states[:0] if others is None else others, logs, np.empty(n))
     return logs
 
 
 @kernel
-def _normalise(states: Floats, seen: Likelihoods, others: Floats, logs: Floats, weights: Floats) -> None:
-    n = states.shape[1]
+def _normalise(size: Sized, states: Floats, seen: Likelihoods, others: Floats, logs: Floats, weights: Floats) -> None:
+    n = len(size)
     for step in range(len(states)):
         row = signed(seen.rows[step])
         shift, total, doubtful = seen.log_peaks[row], 0.0, states[step, 0] < 0
@@ -55,4 +60,5 @@ def _normalise(states: Floats, seen: Likelihoods, others: Floats, logs: Floats, 
                 total += weights[i]
         for i in range(n):
             states[step, i] = weights[i] / total
-        logs[step] = np.log(total) + shift
+        if len(logs):
+            logs[step] = np.log(total) + shift

@@ -86,6 +86,8 @@ class Bounds:
             if step is not None:
                 raise InputError(f"The step is {step!r}, but without a step limit one matrix serves all. Leave it out.")
             return end.witness()
+        if not end.limit:
+            raise InputError("Within 0 steps no matrix is used. Ask with a larger limit.")
         return end.recursion.matrix(end.limit - 1 - whole_number(step, "The step", 0, end.limit - 1))
 
     def attained(self, side: Side) -> bool:

@@ -71,12 +71,10 @@ class _Expectation(Question):
 
         def solve(sense: int) -> End:
             recursion = Recursion(sets, final, np.ones(len(final), bool), sense)
-            low, high = (
-                np.ldexp(end + np.ldexp(offset, -power), power) for end in recursion.enclosure(self.steps, False)
-            )
-            return LimitedSolution(
-                recursion, self.steps, Enclosure(np.maximum(low - blur, least), np.minimum(high + blur, most))
-            )
+            ends = np.add(recursion.enclosure(self.steps, False), np.ldexp(offset, -power))
+            with np.errstate(over="ignore"):
+                low, high = np.ldexp(ends, power) + (blur + 5e-324 * (ends != 0)) * np.array([[-1], [1]])
+            return LimitedSolution(recursion, self.steps, Enclosure(np.maximum(low, least), np.minimum(high, most)))
 
         return solve
 

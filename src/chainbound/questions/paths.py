@@ -39,7 +39,9 @@ def simulate_process(
         if stop[state]:
             break
         chosen, what = rule(path), f"The rule's row at step {step}"
-        row = distributions(chain.space.spread(chosen) if isinstance(chosen, dict) else chosen, what, 1)
+        row = distributions(
+            chain.space.spread(chosen) if isinstance(chosen, dict) else chain.space.in_order(chosen), what, 1
+        )
         if (key := (state, hash(row.tobytes()))) not in accepted:
             if len(row) != len(chain.states) or not contains(chain.rows, state, row):
                 raise InputError(f"{what} is {row}, which is not in the set of {path[-1]!r}. Choose one that is.")

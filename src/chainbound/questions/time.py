@@ -33,7 +33,7 @@ class _Time(Question):
         return hitting_solver(sets, self.target, ~self.target, _problem, tolerance)
 
     def statement(self) -> dict[str, Any]:
-        return {"question": "time", "target": np.flatnonzero(self.target), "avoid": [], "within": None}
+        return {"question": "time", "target": np.flatnonzero(self.target), "within": None}
 
 
 def _problem(reach: Reachability, sense: int) -> Problem:

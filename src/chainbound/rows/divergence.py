@@ -47,7 +47,7 @@ def maximise_divergence(rows: Rows, state: int, scratch: Scratch) -> float:
         barred += rows.centres[start + i] - centre[i]
         if centre[i] > 0:
             top, bottom = max(top, gains[i]), min(bottom, gains[i])
-    spread, at_top, below, mean, square = top - bottom, 0.0, 0.0, 0.0, 0.0
+    spread, at_top, below, mean, square = max(top - bottom, 1e-300), 0.0, 0.0, 0.0, 0.0
     for i in range(len(centre)):
         masses[i] = centre[i] if gains[i] == top else 0.0
         at_top += masses[i]

@@ -17,7 +17,7 @@ def maximise_intervals(rows: Rows, state: int, scratch: Scratch) -> None:
     start = rows.indptr[state]
     width = signed(rows.indptr[state + 1]) - start
     low_tail, high_tail = rows.loop_tails[state, 0], rows.loop_tails[state, 1]
-    rest = _unassigned(rows, state, spill)
+    rest, has_tails = _unassigned(rows, state, spill), low_tail != 0 or high_tail != 0
     loop, waiting = -1, 0
     for i in range(width):
         if rows.indices[start + i] == state:
@@ -32,7 +32,7 @@ def maximise_intervals(rows: Rows, state: int, scratch: Scratch) -> None:
     left = rounded(rest, spill)
     while waiting > 0 and left > 0:
         i = signed(heap[0])
-        if left <= width * ULP and masses[i] == 0 and _is_rounding(left, masses, signed(0), width, loop):
+        if masses[i] * 2.0**-36 < left <= width * ULP and _is_rounding(left, masses, signed(0), width, loop, has_tails):
             marks[i] |= UNCHECKED  # the choice below depends on more than the marks can tell
             if gains[_receiver(masses, width, loop)] >= gains[i]:
                 break
@@ -73,7 +73,7 @@ def tidy(rows: Rows, spill: Floats) -> int:
         unassigned = rounded(_unassigned(rows, state, spill), spill)
         if min(excess, unassigned) < -width * ULP:
             return state
-        if _is_rounding(unassigned, rows.lower, start, width, loop):
+        if _is_rounding(unassigned, rows.lower, start, width, loop, rows.loop_tails[state, 0] != 0):
             for entry in range(start, start + width):
                 if rows.lower[entry] == 0:
                     rows.upper[entry] = 0.0
@@ -112,13 +112,16 @@ def _unassigned(rows: Rows, state: int, spill: Floats) -> Sum:
 
 
 @device
-def _is_rounding(missing: float, masses: Floats, start: int, width: int, loop: int) -> bool:
-    """Whether k masses that miss 1 by this much count as 1: within k ulps, and small beside the outflow."""
+def _is_rounding(missing: float, masses: Floats, start: int, width: int, loop: int, has_tails: bool) -> bool:
+    """Whether k masses that miss 1 by this much count as 1: within k ulps, and small beside the outflow.
+
+    A self-loop with tails was not rounded, so then they are ulps of the outflow.
+    """
     terms, outflow = 0, 0.0
     for i in range(width):
         terms += masses[start + i] > 0
         outflow += 0.0 if i == loop else masses[start + i]
-    return missing <= min(terms * ULP, outflow / 16)
+    return missing <= min(terms * ULP * (outflow if has_tails else 1.0), outflow / 16)
 
 
 @device

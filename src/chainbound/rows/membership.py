@@ -7,10 +7,10 @@ import numpy as np
 from chainbound.arrays import Floats, Ints
 from chainbound.rows.oracles import best_of_all
 from chainbound.rows.polytope import Polytope
-from chainbound.rows.sets import CONTAMINATION, HULL, RowSets
+from chainbound.rows.sets import CONTAMINATION, HULL, OPEN, RowSets
 from chainbound.rows.table import DIVERGENCE, VARIATION
 
-_SLACK = 1e-9
+_SLACK, _NOISE = 1e-9, 1e-15  # relative and absolute
 
 
 def successors(sets: RowSets, state: int) -> Ints:
@@ -27,7 +27,7 @@ def successors(sets: RowSets, state: int) -> Ints:
 
 
 def contains(sets: RowSets, state: int, row: Floats) -> bool:
-    """Whether a distribution over all states is in the set, to within 1e-9.
+    """Whether a distribution over all states is in the set, to a relative 1e-9.
 
     Of a user's own set, only each entry's range can be seen.
     """
@@ -39,7 +39,7 @@ def contains(sets: RowSets, state: int, row: Floats) -> bool:
     if (oracle := sets.oracles.get(state)) is not None:
         local = row[possible]
         if isinstance(oracle, Polytope):
-            limits = oracle.limits + _SLACK * np.abs(oracle.coefficients).max(axis=1)
+            limits = oracle.limits + _SLACK * (np.abs(oracle.coefficients) @ local)
             return _between(oracle.lower, local, oracle.upper) and bool((oracle.coefficients @ local <= limits).all())
         units = np.eye(len(local), dtype=int)
         lower, upper = (
@@ -52,18 +52,20 @@ def contains(sets: RowSets, state: int, row: Floats) -> bool:
         return _between(lower, local, upper)
     entries = slice(*sets.base.indptr[state : state + 2])
     local, lower, upper = row[sets.base.indices[entries]], sets.base.lower[entries], sets.base.upper[entries]
+    if kind == OPEN:
+        return _between(lower, local, 1.0) and bool(1 - np.minimum(local, upper).sum() <= size * (1 + _SLACK) + _NOISE)
     if kind == VARIATION:
-        return bool(np.abs(local - upper).sum() / 2 <= size + _SLACK)
+        return bool(np.abs(local - upper).sum() / 2 <= size * (1 + _SLACK) + _NOISE)
     if kind == DIVERGENCE:
-        return bool(local[local > 0] @ np.log(local[local > 0] / upper[local > 0]) <= size + _SLACK)
+        return bool(local[local > 0] @ np.log(local[local > 0] / upper[local > 0]) <= size * (1 + _SLACK) + _NOISE)
     return _between((1 - size) * lower, local, 1.0) if kind == CONTAMINATION else _between(lower, local, upper)
 
 
 def _between(lower: Floats, values: Floats, upper: Floats | float) -> bool:
-    return bool(((lower - _SLACK <= values) & (values <= upper + _SLACK)).all())
+    return bool(((lower * (1 - _SLACK) <= values) & (values <= upper * (1 + _SLACK))).all())
 
 
 def _in_hull(vertices: Floats, row: Floats) -> bool:
     from scipy.optimize import nnls  # slow to import
 
-    return bool(nnls(vertices.T, row)[1] <= _SLACK)
+    return bool(nnls((vertices / vertices.max(axis=0)).T, row / vertices.max(axis=0))[1] <= _SLACK)

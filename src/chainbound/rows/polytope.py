@@ -13,9 +13,21 @@ from chainbound.arrays import Floats, Ints
 from chainbound.rows.oracles import Distribution
 
 
+def as_meant(value: float) -> Fraction:
+    """The simple number that a double stands for, so that 0.1, 0.2 and 0.7, or three thirds, sum to exactly 1."""
+    exact = Fraction(value)
+    simple = exact.limit_denominator(10**6)
+    if float(simple) == value:
+        return simple
+    return Fraction(f"{value:.13g}") if float(f"{value:.13g}") == value and exact.numerator.bit_length() > 45 else exact
+
+
 @dataclass(frozen=True, eq=False)
 class Polytope:
-    """The distributions p over `successors` with lower <= p <= upper and coefficients @ p <= limits."""
+    """The distributions p over `successors` with lower <= p <= upper and coefficients @ p <= limits.
+
+    Each number counts `as_meant`.
+    """
 
     successors: Ints
     lower: Floats
@@ -75,7 +87,7 @@ class Polytope:
     @cached_property
     def _exact(self) -> tuple[list[Fraction], list[Fraction], list[list[Fraction]], list[Fraction]]:
         lower, upper, limits, *matrix = (
-            [Fraction(value) for value in values.tolist()]
+            [as_meant(value) for value in values.tolist()]
             for values in (self.lower, self.upper, self.limits, *self.coefficients)
         )
         return lower, upper, [[Fraction(1)] * len(lower), *matrix], [Fraction(1), *limits]

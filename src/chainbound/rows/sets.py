@@ -17,7 +17,8 @@ from chainbound.rows.oracles import Distribution, Oracle, best_of_all
 from chainbound.rows.table import DIVERGENCE, INTERVALS, VARIATION, Rows, interval_rows
 from chainbound.rows.variation import variation_radius
 
-CONTAMINATION, HULL, ORACLE = 3, 4, 5
+CONTAMINATION, HULL, ORACLE, OPEN = 3, 4, 5, 6
+"""An OPEN row has intervals, and beside them up to its size may go anywhere."""
 
 Members = Mapping[int, Sequence[Distribution]]
 """For each state with an oracle, some members of its set."""
@@ -36,8 +37,9 @@ class RowSets:
     oracles: Mapping[int, Oracle] = field(default_factory=dict)
 
     @classmethod
-    def of_intervals(cls, rows: Rows) -> "RowSets":
-        return cls(rows, rows.kinds, rows.radii)
+    def of_intervals(cls, rows: Rows, anywhere: Floats | None = None) -> "RowSets":
+        sizes = rows.radii if anywhere is None else anywhere
+        return cls(rows, ((sizes > 0) * OPEN).astype(np.uint8), sizes)
 
     @classmethod
     def around(cls, centres: Rows, kind: int, sizes: Floats) -> "RowSets":
@@ -103,8 +105,8 @@ class RowSets:
         rows = self.base
         if np.isin(self.kinds, (VARIATION, DIVERGENCE)).any():
             rows = _with_balls(rows, self.kinds, self.sizes)
-        if (self.kinds == CONTAMINATION).any():
-            rows = _with_hub(rows, self.kinds == CONTAMINATION, self.sizes)
+        if np.isin(self.kinds, (CONTAMINATION, OPEN)).any():
+            rows = _with_hub(rows, self.kinds == CONTAMINATION, self.kinds == OPEN, self.sizes)
         if len(self.owners):
             entries = self.vertices.tocoo()
             rows = _with_hulls(rows, self.owners, entries.row, entries.col, entries.data)
@@ -119,16 +121,16 @@ def _with_balls(rows: Rows, kinds: Ints, sizes: Floats) -> Rows:
     return rows._replace(lower=np.where(may_vanish, 0.0, rows.lower), kinds=kinds, radii=radii, centres=rows.upper)
 
 
-def _with_hub(rows: Rows, states: Mask, sizes: Floats) -> Rows:
-    """Contamination: its share goes to one helper, which may go anywhere. So memory stays sparse."""
+def _with_hub(rows: Rows, states: Mask, is_open: Mask, sizes: Floats) -> Rows:
+    """What may go anywhere from contaminated `states` and open ones goes to one helper. So memory stays sparse."""
     size, sources, hub = rows.n_states, rows.sources(), rows.n_states
-    own, senders = states[sources], np.flatnonzero(states)
+    own, senders = states[sources], np.flatnonzero(states | is_open)
     lower, upper = _enclosing(rows.upper[own] * (1 - sizes[sources[own]]))
     return rows.rewired(
         states,
         np.concatenate([sources[own], senders, np.full(size, hub)]),
         np.concatenate([rows.indices[own], np.full(len(senders), hub), np.arange(size)]),
-        np.concatenate([lower, sizes[senders], np.zeros(size)]),
+        np.concatenate([lower, (sizes * states)[senders], np.zeros(size)]),
         np.concatenate([upper, sizes[senders], np.ones(size)]),
     )
 

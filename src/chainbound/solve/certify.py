@@ -23,19 +23,22 @@ def enclose(problem: Problem, reach: Reachability, tolerance: float) -> Solution
     best = Solution(reach.rows, reach.target, reach.through, *posed, problem.known, problem.leaders)
     if not problem.free.any():
         return best
+    overflowed = False
     for attempt, terms in enumerate(_TERMS):
         search = PolicyIteration(problem, tolerance, terms)
+        if overflowed and terms < _TERMS[-1]:  # only the most precise attempt can tell overflow from divergence
+            continue
         if attempt > 0 and not search.solver.insist_on_elimination():
             continue
         before = _errors(best).max()
         best = best.including(search.bound(INNER))
-        hopeless = search.overflowed()[: problem.rows.n_real] & (terms > 2)
+        overflowed = terms > 2 and bool(search.overflowed().any())
         best = best.including(search.bound(OUTER))
         if attempt == 0 and problem.cost == 0 and _errors(best).max() > tolerance:
             best = _over_plateaus(problem, best, tolerance)
         errors = _errors(best)
         only_rounding_is_left = terms > 2 and before / 2 < errors.max() < 1e-6
-        if only_rounding_is_left or (hopeless | (errors <= tolerance)).all():
+        if only_rounding_is_left or errors.max() <= tolerance:
             break
     return best
 

@@ -17,7 +17,7 @@ def extreme_matrix(sets: RowSets, worth: Floats) -> Any:
     """Every row's distribution with the largest expected `worth`, which may be infinite."""
     members = {state: [best_member(oracle, worth)] for state, oracle in sets.oracles.items()}
     rows = sets.table_with(members)
-    masses, scratch, worth = np.zeros(len(rows.indices)), scratch_for(rows), rows.padded(worth, 0)
+    masses, scratch, worth = np.zeros(len(rows.indices)), scratch_for(rows), rows.padded(_moderate(worth), 0)
     if rows.n_states > rows.n_real:
         best_masses(rows, np.arange(rows.n_real, rows.n_states), worth[rows.indices], masses, scratch)
         worth[rows.n_real :] = (_sparse(rows, masses) @ worth)[rows.n_real :]
@@ -31,7 +31,7 @@ def extreme_row(sets: RowSets, state: int, worth: Floats) -> Floats:
     if state in sets.oracles:
         row[sets.oracles[state].successors] = best_member(sets.oracles[state], worth)
         return row
-    successors, masses = _best_of(sets.table, state, worth)
+    successors, masses = _best_of(sets.table, state, _moderate(worth))
     np.add.at(row, successors, masses)
     return row
 
@@ -51,6 +51,11 @@ def as_matrix(rows: Rows, masses: Floats) -> Any:
     """A policy as a matrix on the real states, with the helpers folded in."""
     whole, size = _sparse(rows, masses), rows.n_real
     return whole if rows.n_states == size else whole[:size, :size] + whole[:size, size:] @ whole[size:, :size]
+
+
+def _moderate(worth: Floats) -> Floats:
+    """Scaled so that differences neither overflow nor underflow."""
+    return np.ldexp(worth, 500 - np.frexp(np.abs(worth).max(where=np.isfinite(worth), initial=0))[1])
 
 
 def _sparse(rows: Rows, masses: Floats) -> Any:

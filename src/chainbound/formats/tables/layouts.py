@@ -1,7 +1,6 @@
 """Where a table keeps its transitions: in a square matrix, or in a list of edges."""
 
 import math
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from chainbound.errors import InputError, listing
-from chainbound.formats.numbers import Spelling, looks_like_number
-from chainbound.formats.table import Row, Table, has_row_numbers, ragged
+from chainbound.formats.tables.grid import Row, Table, has_row_numbers, ragged, state_name
+from chainbound.formats.tables.numbers import Spelling, looks_like_number
 
 _COLUMNS = {
     "source": "from",
@@ -20,7 +19,6 @@ _COLUMNS = {
     "rates": "rate",
 }
 TOTALS = {"total", "totals", "sum", "all", "grand total", "row total", "column total"}
-_WHOLE_FLOAT = re.compile(r"^(\d+)\.0$")
 _NOTHING = {"", "-", "\u2013", "\u2014"}
 
 
@@ -52,10 +50,17 @@ class Cells:
 def cells_of(table: Table) -> Cells:
     top = list(islice(table.rows, 30))
     for at, row in enumerate(top):
-        titles = [_COLUMNS.get(cell.casefold(), cell.casefold()) for cell in row.cells]
-        if {"from", "to"} <= set(titles):
-            return _edge_list(Row(row.line, titles), chain(top[at + 1 :], table.rows))
+        if is_edge_header(row):
+            return _edge_list(Row(row.line, _titles(row)), chain(top[at + 1 :], table.rows))
     return _matrix([*top, *table.rows], table.trusted_marks)
+
+
+def is_edge_header(row: Row) -> bool:
+    return {"from", "to"} <= set(_titles(row))
+
+
+def _titles(row: Row) -> list[str]:
+    return [_COLUMNS.get(cell.casefold(), cell.casefold()) for cell in row.cells]
 
 
 def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
@@ -82,7 +87,7 @@ def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
                 cells.notes.append(_skipped(row))
                 continue
             raise InputError(f"Line {row.line}: {row.cells} lacks one of {', '.join(wanted)}. Fill it in.")
-        source, target = (_WHOLE_FLOAT.sub(r"\1", name) for name in (source, target))  # pandas turns 1 into 1.0
+        source, target = state_name(source), state_name(target)
         if source.casefold() == "from" and target.casefold() == "to":
             continue  # the header again, where files were joined
         ends = positions.setdefault(source, len(positions)), positions.setdefault(target, len(positions))
@@ -160,9 +165,7 @@ def _with_names(header: Row, body: list[Row], notes: list[str]) -> tuple[Row, li
     """Add the names of the columns and of the rows, where the table leaves them out."""
     width, titles = len(header.cells), set(header.cells)
     naming = [at for at in range(width) if all(row.cells[at] in titles for row in body)]
-    if (
-        naming and not _is_numbers(body[0]) and _is_number(body[0].cells[0])
-    ):  # the names stand in another column than the first
+    if naming and not _is_numbers(body[0]) and _is_number(body[0].cells[0]):  # names are not in the first column
         order = sorted(range(width), key=lambda at: at != naming[0])
         header, *body = (Row(row.line, [row.cells[at] for at in order]) for row in [header, *body])
     corner, *others = header.cells

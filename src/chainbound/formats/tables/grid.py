@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from chainbound.errors import InputError
+from chainbound.errors import InputError, listing
+from chainbound.formats.options import flag
+from chainbound.formats.tables.numbers import looks_like_number
 from chainbound.formats.text import lines_of
 
 _DELIMITERS = "\t;|,"
@@ -35,9 +37,50 @@ class Table(NamedTuple):
         return ".," if self.delimiter == "," else ""
 
 
-def read_table(text: str) -> Table:
-    delimiter = delimiter_of(list(islice(lines_of(text), 200)))
-    return Table(delimiter, rows_of(lines_of(text), delimiter))
+def read_table(text: str, number: int | None) -> Table:
+    start = list(islice(lines_of(text), 200))
+    delimiter = delimiter_of(start)
+    if delimiter == " " and any(">" in line or "\u2192" in line for line in start[:2]):
+        delimiter = ","  # paths, in a lone column
+    elif delimiter == " " and all(len(line.split()) <= 2 and not line[0].isdecimal() for line in start):
+        delimiter = ","  # names of two words, in a lone column
+    return Table(
+        delimiter, (row for row in one_table(rows_of(lines_of(text), delimiter, blank=True), number) if row.filled)
+    )
+
+
+def one_table(rows: Iterable[Row], number: int | None) -> Iterator[Row]:
+    """The rows of the only table, or of the one with this number. Another starts with similar titles, after a gap."""
+    titles, current, after_gap, has_values = set[str](), 1, False, False
+    for row in rows:
+        if row.filled > 1 and (after_gap or not titles):
+            words = {cell.casefold() for cell in row.cells if cell and not looks_like_number(cell)}
+            if titles and len(words & titles) >= max(len(titles) / 2, 2) and len(words) > row.filled / 2 and has_values:
+                current += 1
+                if number is None:
+                    raise InputError(
+                        f"Line {row.line} starts a second table. Choose one with {flag('table')}: 1, 2, ..."
+                    )
+            titles = titles or words
+        has_values = has_values or (row.filled > 1 and any(map(looks_like_number, row.cells)))
+        after_gap = row.filled <= 1
+        if current == (number or 1):
+            yield row
+    if number is not None and not 1 <= number <= current:
+        raise InputError(f"{flag('table')} is {number}, and there are {current}. Count them from 1.")
+
+
+def column_at(name: str, titles: list[str]) -> int:
+    found = [at for at, title in enumerate(titles) if title == name]
+    found = found or [at for at, title in enumerate(titles) if title.casefold() == name.casefold()]
+    if len(found) != 1:
+        raise InputError(f"{len(found)} columns are named {name!r}. Choose one of {listing(titles, 12)}.")
+    return found[0]
+
+
+def state_name(cell: str) -> str:
+    """Names stay text, except that pandas turns 1 into 1.0."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].isdecimal() else cell
 
 
 def delimiter_of(lines: Sequence[str]) -> str:

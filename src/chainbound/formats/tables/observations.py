@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from chainbound.errors import InputError, listing
-from chainbound.formats.numbers import Spelling, looks_like_number
-from chainbound.formats.table import Row, delimiter_of, has_row_numbers, ragged, rows_of
-from chainbound.formats.text import FilePath, lines_of, naming, read_text
+from chainbound.formats.tables.grid import Row, column_at, delimiter_of, has_row_numbers, one_table, ragged, rows_of
+from chainbound.formats.tables.numbers import Spelling, looks_like_number
+from chainbound.formats.tables.sources import is_frame, table_text
+from chainbound.formats.text import FilePath, lines_of, naming
 from chainbound.hidden.emissions import Categorical
 from chainbound.hidden.model import HMM
 
@@ -26,37 +27,54 @@ class Reading(NamedTuple):
 
 
 def read_observations(
-    source: FilePath | Iterable[str], hmm: HMM, *, columns: Sequence[str] = (), extras: Sequence[str] = ()
+    source: FilePath | Iterable[str] | Any,
+    model: HMM | Literal["categorical", "gaussian", "poisson"],
+    *,
+    columns: Sequence[str] = (),
+    extras: Sequence[str] = (),
+    sheet: str | int | None = None,
+    table: int | None = None,
 ) -> Iterator[Reading]:
-    """The observations for `hmm` in a file, or in lines that are read only as they are needed.
+    """The observations in a file or a DataFrame, or in lines that are read only as they are needed.
 
-    `columns` names those that hold the observation, unless the table has no others.
+    They are for a model, or for a kind of emission that is still to be fitted. `columns` names those that
+    hold the observation, unless the table has no others.
     """
-    reader = _Reader(hmm, list(columns), list(extras))
-    if isinstance(source, str) or not isinstance(source, Iterable):
-        with naming(source):
-            lines = lines_of(read_text(source).replace("\r\r\n", "\n").rstrip("\r\n"))
-            yield from reader.readings(list(islice(lines, 200)), lines)
+    reader = _Reader(model, list(columns), list(extras))
+    if isinstance(source, str) or is_frame(source) or not isinstance(source, Iterable):
+        with naming("The table" if is_frame(source) else str(source)):
+            lines = lines_of(table_text(source, sheet).replace("\r\r\n", "\n").rstrip("\r\n"))
+            yield from reader.readings(list(islice(lines, 200)), lines, table)
     else:
         lines, start = iter(source), []
         for line in lines:
             start.append(line.lstrip("\ufeff"))
             if not start[-1].startswith("# "):
                 break
-        yield from reader.readings(start, lines)
+        yield from reader.readings(start, lines, table)
 
 
 class _Reader:
-    def __init__(self, hmm: HMM, columns: list[str], extras: list[str]) -> None:
-        emission = hmm.emission
-        self._columns, self._extras = columns, extras
-        self._width, self._is_scalar = emission.width or len(hmm.states), emission.width == 1
-        self._symbols = {str(name): name for name in emission.symbols} if isinstance(emission, Categorical) else {}
+    def __init__(self, model: HMM | str, columns: list[str], extras: list[str]) -> None:
+        self._columns, self._extras, self._takes_any_text = columns, extras, model == "categorical"
+        self._symbols: dict[str, Any] = {}
+        if isinstance(model, str):
+            self._width = max(len(columns), 1) if model == "gaussian" else 1
+            self._is_scalar = self._width == 1
+            return
+        self._width, self._is_scalar = model.emission.width or len(model.states), model.emission.width == 1
+        if isinstance(model.emission, Categorical):
+            self._symbols = {str(name): name for name in model.emission.symbols}
 
-    def readings(self, start: list[str], rest: Iterator[str]) -> Iterator[Reading]:
+    def readings(self, start: list[str], rest: Iterator[str], table: int | None) -> Iterator[Reading]:
         """The layout is found from the lines at the `start`: many of a file's, or one of a stream's."""
         delimiter = self._delimiter([line.strip("\r\n") for line in start if line.strip() and line[:2] != "# "])
-        sample, rows = list(rows_of(start, delimiter)), rows_of(chain(start, rest), delimiter, blank=True)
+        sample, rows = (
+            list(rows_of(start, delimiter)),
+            one_table(rows_of(chain(start, rest), delimiter, blank=True), table),
+        )
+        if self._takes_any_text:  # a title is what does not come again
+            self._symbols = {cell: cell for row in sample[1:] for cell in row.cells if cell.casefold() not in _MISSING}
         header, first = self._head(rows, max((row.filled for row in sample[:30]), default=0))
         if first is None:
             return
@@ -107,8 +125,8 @@ class _Reader:
 
     def _positions(self, header: Row | None, first: Row) -> tuple[list[int], list[int]]:
         titles = header.cells if header else [str(at + 1) for at in range(len(first.cells))]
-        others = [_position(name, titles) for name in self._extras]
-        chosen = [_position(name, titles) for name in self._columns]
+        others = [column_at(name, titles) for name in self._extras]
+        chosen = [column_at(name, titles) for name in self._columns]
         chosen = chosen or [at for at, title in enumerate(titles) if title and at not in others]
         if len(chosen) != self._width:
             raise InputError(
@@ -125,6 +143,8 @@ class _Reader:
             return self._symbols[cell]
         if cell.casefold() in _MISSING:
             return None
+        if self._takes_any_text:
+            return cell
         number = "-inf" if cell.casefold() == "-inf" else spelling.plain(cell)
         if number is not None and "/" not in number:
             if not self._symbols:
@@ -133,11 +153,3 @@ class _Reader:
                 return self._symbols[f"{float(number):.17g}"]
         expected = f"one of the symbols {listing(list(self._symbols), 12)}" if self._symbols else "a number"
         raise InputError(f"Line {line}: the observation is {cell[:60]!r}. Give {expected}, or NA where it is missing.")
-
-
-def _position(name: str, titles: list[str]) -> int:
-    found = [at for at, title in enumerate(titles) if title == name]
-    found = found or [at for at, title in enumerate(titles) if title.casefold() == name.casefold()]
-    if len(found) != 1:
-        raise InputError(f"{len(found)} columns are named {name!r}. Choose one of {listing(titles, 12)}.")
-    return found[0]

@@ -1,0 +1,47 @@
+"""Reward structures: what a step costs, or earns."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from chainbound.arrays import Floats, Ints
+from chainbound.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Rewards:
+    """A lower and an upper amount for leaving each state, and for taking some transitions."""
+
+    states: Floats
+    """States x 2."""
+    transitions: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    """A source and a target in each row."""
+    amounts: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """Transitions x 2."""
+
+    def check(self, what: str, names: Sequence[Hashable]) -> "Rewards":
+        if (
+            self.states.shape != (len(names), 2)
+            or not ((self.transitions >= 0) & (self.transitions < len(names))).all()
+        ):
+            raise InputError(f"{what} is for other states than the chain's {len(names)}. Make them agree.")
+        for ends, owners in ((self.states, range(len(names))), (self.amounts, self.transitions[:, 0])):
+            if (wrong := ~(np.isfinite(ends).all(axis=1) & (ends[:, 0] <= ends[:, 1]))).any():
+                at = int(wrong.argmax())
+                raise InputError(
+                    f"{what} is {ends[at].tolist()} at {names[owners[at]]!r}. Give finite amounts, the lower first."
+                )
+        return self
+
+    def along(self, sources: Ints, targets: Ints) -> Floats:
+        """The amounts for these transitions."""
+        size = len(self.states)
+        keys, wanted = self.transitions @ [size, 1], sources.astype(np.int64) * size + targets
+        order = np.argsort(keys)
+        found = np.append(order, -1)[np.searchsorted(keys[order], wanted)]
+        found[np.append(keys, -1)[found] != wanted] = -1
+        return np.vstack([self.amounts, [0, 0]])[found]
+
+    def is_precise(self) -> bool:
+        return np.array_equal(*self.states.T) and np.array_equal(*self.amounts.T)

@@ -1,0 +1,28 @@
+"""`chainbound convert`: a chain from one format to another."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import chainbound as cb
+from chainbound.cli.model_options import Reader, how_it_was_read, reads_a_chain
+from chainbound.cli.options import ChainArgument, refuse_overwriting
+from chainbound.cli.terminal import say
+
+
+@reads_a_chain
+def convert(
+    read: Reader,
+    model: ChainArgument,
+    output: Annotated[
+        Path, typer.Argument(help="A .json, .drn, .tra, .umb, .csv or .tsv file, or one with .gz or .xz.")
+    ],
+    drop_rewards: Annotated[bool, typer.Option("--drop-rewards", help="Leave the rewards out.")] = False,
+) -> None:
+    """Write a chain in another format."""
+    refuse_overwriting(output, model)
+    chain = read(model)
+    for note in how_it_was_read(chain):
+        say(note)
+    cb.write_chain(chain, output, drop_rewards=drop_rewards)

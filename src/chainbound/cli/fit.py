@@ -1,0 +1,57 @@
+"""`chainbound fit`: a hidden model from a table of observations."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import chainbound as cb
+from chainbound.cli.options import SheetOption, TableOption, names_in, refuse_overwriting
+from chainbound.cli.output import Format, FormatOption, write_rows
+from chainbound.cli.readings import all_readings, in_sequences
+from chainbound.cli.terminal import say
+from chainbound.errors import InputError
+
+
+def fit(
+    data: Annotated[Path, typer.Argument(help="A table of observations.")],
+    emission: Annotated[Literal["categorical", "gaussian", "poisson"], typer.Option(help="The kind of observation.")],
+    states: Annotated[int | None, typer.Option(metavar="N", help="The number of hidden states.")] = None,
+    column: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="The observation's columns.")] = None,
+    truth: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A column of known states, to fit by counting.")
+    ] = None,
+    sequence: Annotated[str | None, typer.Option(metavar="NAME", help="A column that tells sequences apart.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the model, as JSON.")] = None,
+    restarts: Annotated[int, typer.Option(help="How many starting points to try.")] = 20,
+    max_iterations: int = 2000,
+    seed: int = 0,
+    sheet: SheetOption = None,
+    table: TableOption = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Fit a hidden model to observations."""
+    refuse_overwriting(save, data)
+    if states is None and truth is None:
+        raise InputError("Give the number of hidden states with --states, or a column of known ones with --truth.")
+    extras = [name for name in (sequence, truth) if name is not None]
+    read = cb.read_observations(data, emission, columns=names_in(column or []), extras=extras, sheet=sheet, table=table)
+    readings, lengths = in_sequences(all_readings(read), sequence is not None)
+    found = cb.fit_hmm(
+        [each.observation for each in readings],
+        n_states=states,
+        emission=emission,
+        lengths=lengths,
+        true_states=None if truth is None else [each.extras[-1] or None for each in readings],
+        restarts=restarts,
+        max_iterations=max_iterations,
+        seed=seed,
+    )
+    if save is not None:
+        cb.write_hmm(found.hmm, save)
+    columns = ["log_likelihood", "aic", "bic", "iterations", "converged"]
+    write_rows(output, ["states", *columns], [[len(found.hmm.states), *(getattr(found, name) for name in columns)]])
+    if not found.converged:
+        say("The fit has not converged. Give a larger --max-iterations.")
+    if save is None:
+        say("The model was not saved. Name a file with --save.")

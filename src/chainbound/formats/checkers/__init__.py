@@ -1,0 +1,1 @@
+"""Model checkers' formats: DRN, PRISM's explicit files, UMB, and the PRISM language."""

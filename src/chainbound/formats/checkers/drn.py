@@ -1,0 +1,113 @@
+"""Storm's DRN files."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from chainbound.chain.model import Chain
+from chainbound.chain.rewards import Rewards
+from chainbound.errors import InputError
+from chainbound.formats.checkers.labels import checker_labels, labels_by_state
+from chainbound.formats.checkers.lines import Lines
+from chainbound.formats.probabilities import declared_states, double_ends, printed_entries
+
+_MODEL = re.compile(r"(?:^|(?<=\r))[ \t]*@model[ \t]*(?:\r\n|\r|\n|$)", re.MULTILINE)
+_LABEL_OR_REWARDS = re.compile(r'"([^"]*)"|\[((?:[^\[\]]|\[[^\[\]]*\])*)\]|//.*|([^\s\[]+)')
+_REWARD = re.compile(r"\[[^\]]*\]|[^,\s]+")
+
+
+def read_drn(text: str) -> Chain:
+    start = _MODEL.search(text)
+    if start is None:
+        raise InputError("The line '@model' is missing. Check that this is a whole DRN file.")
+    header = text[: start.end()].splitlines()
+    size, reward_names = _read_header(header)
+    lines = Lines(text[start.end() :], 1, len(header) + 1)
+    is_state, is_action = lines.starting("state"), lines.starting("action")
+    state = is_state.cumsum() - 1
+    is_entry = lines.has_value & (state >= 0)
+    lines.refuse(
+        ~(is_state | ((is_action | is_entry) & (state >= 0)) | lines.starting("//")),
+        "is no state, action or transition. Correct or remove it.",
+    )
+    lines.refuse(
+        is_state & ((lines.first != state) | (state >= size)), f"is out of place. List states 0 to {size - 1} in order."
+    )
+    is_second = is_action.copy()
+    is_second[is_action] = np.diff(state[is_action], prepend=-1) == 0
+    lines.refuse(is_second, "is a second action, so this is a decision process and no chain. Keep one in each state.")
+    if is_state.sum() < size:
+        raise InputError(f"The file ends after {is_state.sum()} of its {size} states. Check that it is whole.")
+    for at, rest in lines.rests(is_entry):
+        lines.refuse((np.arange(len(state)) == at) & (not rest.strip().startswith("//")), "has more than one value.")
+
+    labels, amounts = defaultdict(list), np.zeros((len(reward_names), size, 2))
+    parsed: dict[str, tuple[list[str], list[tuple[float, float]]]] = {}
+    for at, rest in lines.rests(is_state | is_action):
+        names, values = parsed.get(rest) or parsed.setdefault(rest, _annotations(rest, int(lines.numbers[at])))
+        for name in names if is_state[at] else ():
+            labels[name].append(state[at])
+        if values and len(values) != len(reward_names):
+            lines.refuse(
+                np.arange(len(state)) == at, f"needs {len(reward_names)} rewards, one for each in @reward_models."
+            )
+        if any(map(any, values)):
+            amounts[:, state[at]] += values
+    chain = lines.transitions(is_entry, state, lines.first).chain(
+        range(size), labels={k: np.array(v) for k, v in labels.items()}
+    )
+    rewards = {
+        name: Rewards(ends).check(f"The reward {name!r}", chain.states)
+        for name, ends in zip(reward_names, amounts, strict=True)
+    }
+    return replace(chain, rewards=rewards)
+
+
+def write_drn(chain: Chain) -> bytes:
+    for name, rewards in chain.rewards.items():
+        if len(rewards.amounts) or not rewards.is_precise() or len(name.split()) != 1:
+            raise InputError(
+                f"DRN holds only exact rewards on states, named in one word, which {name!r} is not. Write UMB, or "
+                "drop the rewards."
+            )
+    precise, size, labels = chain.rows.is_precise(), len(chain.states), labels_by_state(checker_labels(chain))
+    amounts = np.array([rewards.states[:, 0] for rewards in chain.rewards.values()]).T.tolist()
+    lines = [
+        f"@type: DTMC\n@value_type: double{'' if precise else '-interval'}\n@parameters\n\n@reward_models",
+        f"{' '.join(chain.rewards)}\n@nr_states\n{size}\n@nr_choices\n{size}\n@model",
+    ]
+    for state, entries in groupby(printed_entries(chain), key=lambda entry: entry[0]):
+        names = "".join(f" {name}" if re.fullmatch(r"\w+", name) else f' "{name}"' for name in labels.get(state, ()))
+        lines.append(f"state {state}{f' {amounts[state]}' if amounts else ''}{names}\n\taction 0")
+        lines += (f"\t\t{to} : {low if precise else f'[{low}, {high}]'}" for _, to, low, high in entries)
+    return "\n".join([*lines, ""]).encode()
+
+
+def _annotations(rest: str, line: int) -> tuple[list[str], list[tuple[float, float]]]:
+    found = _LABEL_OR_REWARDS.findall(rest)
+    values = [double_ends(value, line) for _, rewards, _ in found for value in _REWARD.findall(rewards)]
+    return [quoted or bare for quoted, _, bare in found if quoted or bare], values
+
+
+def _read_header(lines: list[str]) -> tuple[int, list[str]]:
+    """Check that the file holds a chain. Returns its number of states, and its rewards' names."""
+    header: dict[str, str] = {}
+    key = None
+    for number, line in enumerate(map(str.strip, lines), start=1):
+        if line.startswith("@"):
+            key, _, value = line.partition(":")
+            header[key] = value.strip()
+        elif line and not line.startswith("//"):
+            if key is None:
+                raise InputError(f"Line {number}: {line[:60]!r} is no DRN header. Start with '@type: DTMC'.")
+            header[key] = header[key] or line
+    if header.get("@type", "").upper() not in ("DTMC", "IDTMC", "MDP", "IMDP"):
+        raise InputError(f"The @type is {header.get('@type')!r}. Give a chain in discrete time: DTMC or IDTMC.")
+    if header.get("@parameters"):
+        raise InputError(f"The model has the parameters {header['@parameters']!r}. Export it with values for them.")
+    names = header.get("@reward_models", "").split()
+    unnamed = not names and any(a.strip() == "@reward_models" and b == " " for a, b in pairwise(lines))
+    return declared_states(header.get("@nr_states", ""), "@nr_states"), ["reward"] if unnamed else names

@@ -1,0 +1,35 @@
+"""Labels as model checkers take them. Their states have numbers only, so names become labels too."""
+
+import re
+import warnings
+
+import numpy as np
+
+from chainbound.arrays import Ints
+from chainbound.chain.model import Chain
+from chainbound.errors import InputError, LossWarning
+
+
+def checker_labels(chain: Chain) -> dict[str, Ints]:
+    labels = dict(chain.labels)
+    if [str(name) for name in chain.states] != [str(at) for at in range(len(chain.states))]:
+        warnings.warn("The format numbers its states, so their names are written as labels.", LossWarning, 4)
+        for at, name in enumerate(chain.states):
+            label = f"state_{name}" if str(name).isdecimal() else str(name)
+            if list(labels.setdefault(label, np.array([at]))) != [at]:
+                raise InputError(f"{label!r} is both a state and a label on other states. Rename one of them.")
+    if "init" not in labels:  # checkers need one
+        warnings.warn("The chain has no initial state, so the first is labelled init.", LossWarning, 4)
+        labels["init"] = np.array([0])
+    for label in [*labels, *chain.rewards]:
+        if re.search(r'["\x00-\x1f]', label):
+            raise InputError(f"The format cannot hold the name {label!r}. Remove its quotation marks and line breaks.")
+    return labels
+
+
+def labels_by_state(labels: dict[str, Ints]) -> dict[int, list[str]]:
+    by_state: dict[int, list[str]] = {}
+    for label, states in labels.items():
+        for state in states.tolist():
+            by_state.setdefault(state, []).append(label)
+    return by_state

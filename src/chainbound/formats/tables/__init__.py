@@ -1,0 +1,1 @@
+"""Spreadsheets and delimited text: matrices, edge lists, event logs, paths and observations."""

@@ -1,0 +1,136 @@
+"""Fitting a hidden model: by counting where the states are known, and otherwise by EM with restarts."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chainbound.arrays import Ints
+from chainbound.checks import generator, real_array, whole_number
+from chainbound.errors import InputError
+from chainbound.hidden.emissions import is_missing
+from chainbound.hidden.estimation import log_likelihood
+from chainbound.hidden.model import HMM
+from chainbound.hidden.passes import sequence_starts
+from chainbound.hidden.posterior import posterior
+from chainbound.hidden.refit import Fitter, distinct, normalised_rows
+from chainbound.workers import checkpoint
+
+_MAX_STATES = 2_000
+_TRIAL_ITERATIONS, _FINALISTS = 20, 3
+
+
+@dataclass(frozen=True)
+class Fit:
+    hmm: HMM
+    log_likelihood: float
+    """Of the observations under `hmm`."""
+    converged: bool
+    """Whether the last iteration gained less than the tolerance. Running out of iterations is not that."""
+    iterations: int
+    n_parameters: int
+    n_observations: int
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.n_observations)) * self.n_parameters - 2 * self.log_likelihood
+
+
+class _Climb(NamedTuple):
+    hmm: HMM
+    log_likelihood: float = -np.inf
+    """Of the model before `hmm`."""
+    converged: bool = False
+    iterations: int = 0
+
+
+def fit_hmm(
+    observations: Any,
+    *,
+    n_states: int | None = None,
+    emission: Literal["categorical", "gaussian", "poisson"] | None = None,
+    lengths: ArrayLike | None = None,
+    seed: Any = 0,
+    true_states: Any = None,
+    start: HMM | None = None,
+    restarts: int = 20,
+    max_iterations: int = 2000,
+    tolerance: float = 1e-9,
+) -> Fit:
+    """The most likely model that was found, with `n_states` and this kind of `emission`.
+
+    With `true_states` it is found by counting. Otherwise EM runs briefly from `restarts` random points, or
+    from `start`, and the best go on until an iteration gains less than `tolerance` an observation.
+    """
+    known = None if true_states is None else distinct(true_states)
+    states = start.states if start is not None else known
+    n = whole_number(len(states) if n_states is None and states is not None else n_states, "n_states", 1, _MAX_STATES)
+    if states is not None and len(states) != n and (start is not None or states != list(range(min(n, len(states))))):
+        raise InputError(f"n_states is {n}, and the states given are {len(states)}. Leave it out.")
+    fitter = Fitter(str(emission), observations, n, None if start is None else start.emission)
+    starts = sequence_starts(lengths, len(fitter.observations))
+    most = whole_number(max_iterations, "max_iterations", 1)
+    least_gain = float(real_array(tolerance, "The tolerance", 0)) * fitter.count
+
+    if known is not None:
+        best = _Climb(_counted(fitter, true_states, known if len(known) == n else range(n), starts), converged=True)
+    else:
+        rng, tries = generator(seed), whole_number(restarts, "restarts", 1, 1e6)
+        firsts = (_guess(fitter, n, rng) for _ in range(tries)) if start is None else [start]
+        trials = [_climb(fitter, starts, _Climb(hmm), min(most, _TRIAL_ITERATIONS), least_gain) for hmm in firsts]
+        finalists = sorted(trials, key=lambda climb: -climb.log_likelihood)[:_FINALISTS]
+        best = max(
+            (_climb(fitter, starts, climb, most, least_gain) for climb in finalists), key=lambda c: c.log_likelihood
+        )
+    parameters = n * n - 1 + n * fitter.n_parameters
+    return Fit(
+        best.hmm,
+        log_likelihood(best.hmm, observations, lengths),
+        best.converged,
+        best.iterations,
+        parameters,
+        fitter.count,
+    )
+
+
+def _guess(fitter: Fitter, n: int, rng: np.random.Generator) -> HMM:
+    staying = rng.uniform(0, 0.9)
+    return HMM(
+        np.full(n, 1 / n), staying * np.eye(n) + (1 - staying) * rng.dirichlet(np.full(n, 3), n), fitter.guess(rng)
+    )
+
+
+def _climb(fitter: Fitter, starts: Ints, climb: _Climb, max_iterations: int, least_gain: float) -> _Climb:
+    while not climb.converged and climb.iterations < max_iterations:
+        hmm = climb.hmm
+        found = posterior(hmm, fitter.observations, starts, count_moves=True)
+        checkpoint("Iteration %d: log-likelihood %.4f", climb.iterations + 1, found.log_likelihood)
+        initial = normalised_rows(found.states[starts[:-1]].sum(axis=0), hmm.initial)
+        transition = normalised_rows(found.moves, hmm._matrix.toarray())
+        better = HMM(initial, transition, fitter.refitted(hmm.emission, found.states), hmm.states)
+        converged = found.log_likelihood - climb.log_likelihood <= least_gain
+        climb = _Climb(better, found.log_likelihood, converged, climb.iterations + 1)
+    return climb
+
+
+def _counted(fitter: Fitter, true_states: Any, names: Any, starts: Ints) -> HMM:
+    """A state that is never left in the data gets equal chances, and one never seen the pooled emission."""
+    positions, n = {name: at for at, name in enumerate(names)}, len(names)
+    given: list[Any] = np.ma.asarray(true_states, object).ravel().tolist()
+    states = np.array([-1 if is_missing(name) else positions[name] for name in given])
+    if len(states) != len(fitter.observations):
+        raise InputError(
+            f"There are {len(states)} true states for {len(fitter.observations)} observations. Give one a step."
+        )
+    weights = np.vstack([np.eye(n), np.zeros(n)])[states]
+    following = weights.copy()
+    following[starts[:-1]] = 0
+    initial = normalised_rows(weights[starts[:-1]].sum(axis=0), np.full(n, 1 / n))
+    transition = normalised_rows(weights[:-1].T @ following[1:], np.full((n, n), 1 / n))
+    numbered = list(names) == list(range(n))
+    return HMM(initial, transition, fitter.refitted(fitter.pooled, weights), None if numbered else names)

@@ -1,0 +1,150 @@
+"""For each kind of emission: a first guess from the data, and the best fit to weighted observations."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from chainbound.arrays import Floats
+from chainbound.errors import InputError
+from chainbound.hidden.emissions import Categorical, Emission, Observations, Poisson, as_numbers, is_missing
+from chainbound.hidden.gaussian import Gaussian
+
+_MAX_SYMBOLS = 100_000
+_LEAST_VARIANCE = 1e-6  # relative to the data's; without it, one state could shrink onto a single point
+_NO_DATA = 1e-100
+
+
+class Fitter:
+    """Holds checked observations, and `pooled`, the emission in which all states are alike."""
+
+    def __init__(self, kind: str, observations: Any, n_states: int, like: Emission | None = None) -> None:
+        self.pooled = _blank(kind, observations, n_states) if like is None else like
+        self.observations: Observations = self.pooled.checked(observations, n_states)
+        symbolic = isinstance(self.pooled, Categorical)
+        self._points = self.observations.reshape(len(self.observations), self.pooled.width or 1).astype(
+            int if symbolic else float
+        )
+        self._present = (
+            self._points < len(self.pooled.symbols) if isinstance(self.pooled, Categorical) else ~np.isnan(self._points)
+        )
+        self.count = int(self._present.any(axis=1).sum())
+        if not self._present.any(axis=0).all():
+            raise InputError("There is no observation to fit. Give some that are not missing.")
+        self._complete = self._present.all()
+        self._spread = np.nanvar(self._points, axis=0)
+        if isinstance(self.pooled, Gaussian):
+            if not (np.isfinite(self._spread) & (self._spread > 0)).all():
+                raise InputError(
+                    f"The observations have the variances {self._spread}. Leave out a column that never varies."
+                )
+            means = np.tile(np.nanmean(self._points, axis=0), (n_states, 1))
+            self.pooled = Gaussian(means.reshape(self.pooled.means.shape), np.tile(self._spread, (n_states, 1)))
+        self.pooled = self.refitted(self.pooled, np.ones((len(self._points), n_states)))
+
+    @property
+    def n_parameters(self) -> int:
+        """For one state."""
+        width = self._points.shape[1]
+        if isinstance(self.pooled, Categorical):
+            return len(self.pooled.symbols) - 1
+        return width * (width + 3) // 2 if isinstance(self.pooled, Gaussian) else 1
+
+    def guess(self, rng: np.random.Generator) -> Emission:
+        pooled, n = self.pooled, self.pooled.n_states or 0
+        if isinstance(pooled, Categorical):
+            matrix = pooled.matrix * rng.exponential(size=pooled.matrix.shape)
+            return Categorical(matrix / matrix.sum(axis=1, keepdims=True), pooled.symbols)
+        # Centres that lie apart, as in k-means++.
+        sample = np.nan_to_num(
+            self._points[rng.choice(np.flatnonzero(self._present.any(axis=1)), 1000)] - self._centre()
+        )
+        centres, distance = [], np.ones(len(sample))
+        for _ in range(n):
+            centres.append(sample[rng.choice(len(sample), p=distance / distance.sum())])
+            apart = (np.square(sample - centres[-1]) / np.maximum(self._spread, 1e-300)).sum(axis=1) + 1e-9
+            distance = apart if len(centres) == 1 else np.minimum(distance, apart)
+        means = self._centre() + rng.uniform(0.5, 0.95) * np.array(centres) * rng.uniform(0.95, 1.05, (n, 1))
+        if isinstance(pooled, Gaussian):
+            return Gaussian(means.reshape(pooled.means.shape), pooled.covariances * rng.uniform(0.1, 1))
+        return Poisson(means[:, 0])
+
+    def refitted(self, before: Emission, weights: Floats) -> Emission:
+        """The most likely emission, given each step's weight in each state. A state without any stays as it was."""
+        if isinstance(before, Gaussian):
+            return self._gaussian(before, weights)
+        values = self._points[:, 0]
+        if isinstance(before, Categorical):
+            counts = np.array(
+                [np.bincount(values, column, len(before.symbols) + 1)[:-1] for column in weights.T], float
+            )
+            return Categorical(normalised_rows(counts, before.matrix), before.symbols)
+        assert isinstance(before, Poisson)
+        sums, totals = np.nan_to_num(values) @ weights, self._present[:, 0].astype(float) @ weights
+        return Poisson(np.where(totals > _NO_DATA, sums / np.maximum(totals, _NO_DATA), before.rates))
+
+    def _centre(self) -> Floats:
+        return self.pooled.means[0] if isinstance(self.pooled, Gaussian) else np.nanmean(self._points, axis=0)
+
+    def _gaussian(self, before: Gaussian, weights: Floats) -> Gaussian:
+        means, covariances, scale = (
+            before._centres.copy(),
+            before._full.copy(),
+            np.sqrt(np.outer(self._spread, self._spread)),
+        )
+        for state, column in enumerate(weights.T):
+            weight = np.ascontiguousarray(column) if self._complete else column * self._present.any(axis=1)
+            if (total := weight.sum()) > _NO_DATA:
+                centred, doubt = self._completed(means[state], covariances[state], weight)
+                shift = weight @ centred / total
+                spread = (centred.T @ (centred * weight[:, None]) + doubt) / total - np.outer(shift, shift)
+                sizes, axes = np.linalg.eigh(spread / scale)
+                means[state] += shift
+                covariances[state] = scale * ((axes * np.maximum(sizes, _LEAST_VARIANCE)) @ axes.T)
+        return Gaussian(means[:, 0], covariances[:, 0, 0]) if before.means.ndim == 1 else Gaussian(means, covariances)
+
+    def _completed(self, mean: Floats, covariance: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        """The points less the mean, each gap at its conditional mean, and the weighted variance thus hidden."""
+        centred, doubt = self._points - mean, np.zeros_like(covariance)
+        if not self._complete:
+            gaps = np.flatnonzero(~self._present.all(axis=1))
+            patterns, which = np.unique(self._present[gaps], axis=0, return_inverse=True)
+            for at, there in enumerate(patterns):
+                steps, lacking = gaps[which == at], np.ix_(~there, ~there)
+                slopes = np.linalg.solve(covariance[np.ix_(there, there)], covariance[np.ix_(there, ~there)])
+                centred[np.ix_(steps, ~there)] = centred[np.ix_(steps, there)] @ slopes
+                doubt[lacking] += weight[steps].sum() * (
+                    covariance[lacking] - covariance[np.ix_(~there, there)] @ slopes
+                )
+        return centred, doubt
+
+
+def normalised_rows(counts: Floats, otherwise: Floats) -> Floats:
+    totals = counts.sum(axis=-1, keepdims=True)
+    return np.where(totals > _NO_DATA, counts / np.maximum(totals, _NO_DATA), otherwise)
+
+
+def distinct(values: Any) -> list[Hashable]:
+    """The values that are not missing, sorted if they can be. Whole numbers from 0 up leave no gaps."""
+    items: list[Any] = (
+        np.unique(values).tolist()
+        if getattr(values, "dtype", np.dtype(object)).kind in "iuf"
+        else np.ma.asarray(values, object).ravel().tolist()
+    )
+    found = [item for item in dict.fromkeys(items) if not is_missing(item)]
+    if found and all(isinstance(item, int | float) and 0 <= item < _MAX_SYMBOLS and item % 1 == 0 for item in found):
+        return list(range(int(max(found)) + 1))
+    return sorted(found, key=lambda item: (isinstance(item, str), item if isinstance(item, int | float) else str(item)))
+
+
+def _blank(kind: str, observations: Any, n_states: int) -> Emission:
+    if kind == "poisson":
+        return Poisson(np.ones(n_states))
+    if kind == "gaussian":
+        return Gaussian(np.zeros((n_states, *as_numbers(observations, 0).shape[1:2])), 1.0)
+    if kind != "categorical":
+        raise InputError(f"The emission is {kind!r}. Give 'categorical', 'gaussian' or 'poisson'.")
+    symbols = distinct(observations)
+    if not 0 < len(symbols) <= _MAX_SYMBOLS:
+        raise InputError(f"There are {len(symbols):,} different symbols. Give from 1 to {_MAX_SYMBOLS:,}.")
+    return Categorical(np.full((n_states, len(symbols)), 1 / len(symbols)), symbols)
