@@ -1,9 +1,11 @@
 import gzip
 import lzma
 
+import numpy as np
 import pytest
 
 import chainbound as cb
+from chainbound.formats.checkers.lines import Lines
 
 DRN = """// comment
 @type: DTMC
@@ -76,6 +78,17 @@ def test_ten_digits_are_rounding(write):
 def test_bad_files_are_named(write, old, new, message):
     with pytest.raises(cb.InputError, match=message):
         cb.read_chain(write(DRN.replace(old, new), "m.drn"))
+
+
+def test_decimals_are_rounded_as_python_rounds_them():
+    rng = np.random.default_rng(0)
+    values = (rng.random(20_000) * 10.0 ** rng.integers(-320, 300, 20_000)).tolist()
+    texts = [f"{value:.{rng.integers(22)}e}" for value in values] + [
+        repr(value) for value in rng.random(20_000).tolist()
+    ]
+    texts = [text for text in texts if float(text)] + ["9007199254740993", "1.", ".5", "1E+2", "0", "0.000", "-2.5"]
+    lines = Lines("".join(f"0 : {text}\n" for text in texts).encode(), 1)
+    assert lines.ends(lines.has_value)[:, 0].tolist() == list(map(float, texts))
 
 
 def test_a_cut_archive_is_named(write):

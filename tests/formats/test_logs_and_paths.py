@@ -80,6 +80,15 @@ def test_other_shapes_of_the_same_data(write, text, options):
     assert_counts(cb.read_chain(write(text), **options), [[1, 2], [0, 0]])
 
 
+def test_of_two_states_at_one_time_the_lower_row_counts(write):
+    rows = [
+        f"{unit},{time},{state}\n" for time, state in ((0, "B"), (1, "A"), (0, "A"), (1, "B")) for unit in range(9000)
+    ]
+    chain = cb.read_chain(write("id,t,state\n" + "".join(rows)))
+    assert_counts(chain, [[0, 9000], [0, 0]])
+    assert "18,000 cases" in " ".join(chain.notes)
+
+
 def test_one_sequence_down_a_column(write):
     assert_counts(cb.read_chain(write("state\nNA\nNA\n01\nNA\n")), [[1, 1], [1, 0]])
     assert cb.count_transitions(["aab", ["a", None, "b"]], [2, 5]).counts.toarray().tolist() == [[2, 2], [0, 0]]

@@ -19,7 +19,7 @@ from chainbound.formats.tables.chains import read_chain_table, write_edge_list
 from chainbound.formats.tables.grid import read_table
 from chainbound.formats.tables.matrix import read_counts, read_matrix
 from chainbound.formats.tables.sources import is_frame, read_matrix_market, table_text
-from chainbound.formats.text import FilePath, extension, naming, read_bytes, read_text, write_atomically
+from chainbound.formats.text import FilePath, extension, naming, read_bytes, read_text, read_utf8, write_atomically
 from chainbound.states import Selection
 
 
@@ -55,7 +55,7 @@ def read_chain(
     ending = "" if is_frame(path) else extension(path)
     with naming("The table" if is_frame(path) else path):
         if ending == ".drn":
-            chain = read_drn(read_text(path))
+            chain = read_drn(read_utf8(path))
         elif ending == ".tra":
             chain = read_prism(Path(path))
         elif ending == ".umb":

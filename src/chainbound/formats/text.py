@@ -42,17 +42,30 @@ def naming(path: FilePath) -> Iterator[None]:
 
 
 def read_text(path: FilePath) -> str:
+    return _decoded(_content(path))
+
+
+def read_utf8(path: FilePath) -> bytes:
+    """The text in UTF-8, with lines that end in a line feed. Large models are ASCII, and need no decoding."""
+    data = _content(path)
+    data = data if data.isascii() and b"\0" not in data[:1000] else _decoded(data).encode()
+    return data if b"\n" in data else data.replace(b"\r", b"\n")
+
+
+def _content(path: FilePath) -> bytes:
     data = read_bytes(Path(path))
     if data[257:262] == b"ustar":  # Storm wraps the file that it compresses in a tar archive
         data, *others = archive_members(data).values() or [b""]
         if others:
             raise InputError("The archive holds several files. Unpack it, and name the model's file.")
-    text = str(
-        charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")).best()
-        or ""
-    )
-    if not data.strip():
+    if not data or data.isspace():
         raise InputError("The file is empty. Check that it was saved.")
+    return data
+
+
+def _decoded(data: bytes) -> str:
+    guesses = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"))
+    text = str(guesses.best() or "")
     if not text or "\0" in text:
         raise InputError("The file is not text. Save it as text in UTF-8; from a spreadsheet, as CSV.")
     return text
@@ -74,10 +87,10 @@ def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise too_large
-        with path.open("rb") as file:
-            start = file.peek(6)
-            unpack = next((opener for mark, opener in _MARKS.items() if start.startswith(mark)), None)
-            data: bytes = file.read() if unpack is None else unpack(file).read(MAX_BYTES + 1)
+        with path.open("rb", buffering=0) as file:
+            data = file.readall() if path.is_file() else io.BufferedReader(file).read(MAX_BYTES + 1)
+        if unpack := next((opener for mark, opener in _MARKS.items() if data.startswith(mark)), None):
+            data = unpack(io.BytesIO(data)).read(MAX_BYTES + 1)
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"The file cannot be read: {reason}. Check its name, and that it is whole.") from None

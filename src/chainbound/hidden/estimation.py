@@ -10,7 +10,7 @@ from chainbound.arrays import Floats, Ints
 from chainbound.hidden.losses import criterion, rule_for
 from chainbound.hidden.model import HMM, first_state
 from chainbound.hidden.passes import ImpossibleObservationError, Pass, sequence_starts
-from chainbound.hidden.posterior import posterior
+from chainbound.hidden.posterior import Posterior
 from chainbound.hidden.weights import normalise
 
 
@@ -76,7 +76,9 @@ def log_likelihood(hmm: HMM, observations: Any, lengths: ArrayLike | None = None
 def smooth(hmm: HMM, observations: Any, lengths: ArrayLike | None = None) -> Floats:
     """Steps x states: each state's probability, given the whole of its sequence."""
     checked = hmm.emission.checked(observations, len(hmm.states))
-    return posterior(hmm, checked, sequence_starts(lengths, len(checked))).states
+    posterior = Posterior(checked, sequence_starts(lengths, len(checked)), len(hmm.states))
+    posterior.update(hmm)
+    return posterior.states
 
 
 def _forward(
@@ -90,7 +92,7 @@ def _forward(
         [rule_for(each, table, n) for each in risks.ravel().tolist()],
         sequence_starts(lengths, len(checked)),
     )
-    return Pass(hmm._forward, first_state(hmm.initial), rules, hmm.emission, checked, starts), (
+    return Pass(hmm._forward, first_state(hmm.initial), rules, hmm.emission.likelihoods, checked, starts), (
         *risks.shape,
         len(checked),
     )

@@ -13,7 +13,7 @@ from chainbound.hidden.emissions import is_missing
 from chainbound.hidden.estimation import log_likelihood
 from chainbound.hidden.model import HMM
 from chainbound.hidden.passes import sequence_starts
-from chainbound.hidden.posterior import posterior
+from chainbound.hidden.posterior import Posterior
 from chainbound.hidden.refit import Fitter, distinct, normalised_rows
 from chainbound.workers import checkpoint
 
@@ -106,15 +106,16 @@ def _guess(fitter: Fitter, n: int, rng: np.random.Generator) -> HMM:
 
 
 def _climb(fitter: Fitter, starts: Ints, climb: _Climb, max_iterations: int, least_gain: float) -> _Climb:
+    found = Posterior(fitter.observations, starts, len(climb.hmm.states))
     while not climb.converged and climb.iterations < max_iterations:
         hmm = climb.hmm
-        found = posterior(hmm, fitter.observations, starts, count_moves=True)
-        checkpoint("Iteration %d: log-likelihood %.4f", climb.iterations + 1, found.log_likelihood)
+        likelihood, moves = found.update(hmm, count_moves=True)
+        checkpoint("Iteration %d: log-likelihood %.4f", climb.iterations + 1, likelihood)
         initial = normalised_rows(found.states[starts[:-1]].sum(axis=0), hmm.initial)
-        transition = normalised_rows(found.moves, hmm._matrix.toarray())
+        transition = normalised_rows(moves, hmm._matrix.toarray())
         better = HMM(initial, transition, fitter.refitted(hmm.emission, found.states), hmm.states)
-        converged = found.log_likelihood - climb.log_likelihood <= least_gain
-        climb = _Climb(better, found.log_likelihood, converged, climb.iterations + 1)
+        converged = likelihood - climb.log_likelihood <= least_gain
+        climb = _Climb(better, likelihood, converged, climb.iterations + 1)
     return climb
 
 

@@ -1,6 +1,6 @@
 """Running the recursion over whole sequences: in chunks, on threads, and for several rules at once."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from chainbound.arrays import Floats, Ints
 from chainbound.checks import real_array, refuse
 from chainbound.errors import InputError
-from chainbound.hidden.emissions import Emission, Observations
+from chainbound.hidden.emissions import Observations
 from chainbound.hidden.recursion import Dynamics, Lanes, Likelihoods, Rule, advance, new_scratch
 from chainbound.hidden.registers import size_for
 from chainbound.hidden.weights import as_logs, log_totals
@@ -45,7 +45,7 @@ class Pass:
     dynamics: Dynamics
     first_state: Floats
     rules: Sequence[Rule]
-    emission: Emission
+    likelihoods: Callable[[Observations], Likelihoods]
     observations: Observations
     starts: Ints
     decisions: Ints | None = None
@@ -79,7 +79,7 @@ class Pass:
         for low in range(begin, end, size):
             checkpoint("Step %d of %d", low - begin, end - begin)
             steps = slice(low, min(low + size, end))
-            yield steps, self.emission.likelihoods(self.observations[steps])
+            yield steps, self.likelihoods(self.observations[steps])
 
     def _run_ahead(self, span: tuple[int, int]) -> tuple[Floats | None, tuple[Floats, Floats] | InputError]:
         """Run a span without waiting for the one before it, from a guess at the states where it begins.

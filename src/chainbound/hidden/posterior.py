@@ -1,5 +1,6 @@
 """What whole sequences say about each step: the forward and the backward pass, combined."""
 
+from collections.abc import Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -9,65 +10,106 @@ from chainbound.hidden.emissions import Observations
 from chainbound.hidden.losses import rule_for
 from chainbound.hidden.model import HMM, first_state
 from chainbound.hidden.passes import Pass
-from chainbound.hidden.recursion import Likelihoods
+from chainbound.hidden.recursion import SAFE, Likelihoods
+from chainbound.hidden.registers import local_array, size_for
 from chainbound.hidden.weights import as_logs, normalise
-from chainbound.kernels import kernel
+from chainbound.kernels import finite_kernel
 from chainbound.workers import run_each, spans
 
 _CHUNK_CELLS = 1 << 16
 
 
-class Posterior(NamedTuple):
-    log_likelihood: float
-    states: Floats
-    """Steps x states."""
-    moves: Floats
-    """The expected number of each transition, if asked for."""
+class Posterior:
+    """Room for the passes over some sequences, which one model after another may use."""
 
+    def __init__(self, observations: Observations, starts: Ints, n_states: int) -> None:
+        self._observations, self._starts, steps = observations, starts, len(observations)
+        self._before, self._after = np.empty((2, 1, steps, n_states))
+        self.states: Floats = np.empty((steps, n_states))
+        """Steps x states: the smoothed probabilities."""
+        self._is_first = np.zeros(steps + 1, bool)
+        self._is_first[starts] = True
 
-def posterior(hmm: HMM, observations: Observations, starts: Ints, count_moves: bool = False) -> Posterior:
-    n, steps = len(hmm.states), len(observations)
-    before, after = np.empty((2, 1, steps, n))
-    rules, equal = [rule_for(0.0, None, n)], np.full(n, 1 / n)
-    forward = Pass(hmm._forward, first_state(hmm.initial), rules, hmm.emission, observations, starts, history=before)
-    log_likelihood = float(forward.run()[0])
-    Pass(hmm._backward, equal, rules, hmm.emission, observations[::-1], steps - starts[::-1], history=after).run()
-    is_first, states = np.zeros(steps + 1, bool), after[0, ::-1].copy()
-    is_first[starts] = True
+    def update(self, hmm: HMM, count_moves: bool = False) -> tuple[float, Floats]:
+        """Fill `states`. Returns the log-likelihood, and if asked the expected number of each transition."""
+        (steps, n), starts = self.states.shape, self._starts
+        seen, rules = hmm.emission.likelihoods(self._observations), [rule_for(0.0, None, n)]
 
-    def combine(span: tuple[int, int]) -> Floats:
-        moves = np.zeros((n, n) if count_moves else 0)
-        for low in range(*span, chunk := 1 + _CHUNK_CELLS // n):
-            high, back = min(low + chunk, span[1]), max(low - 1, 0)
-            seen = hmm.emission.likelihoods(observations[back:high])
-            normalise(states[low:high], seen._replace(rows=seen.rows[low - back :]), before[0, low:high])
-            if count_moves:
-                moves += _moves(hmm, before[0, back:high], states[back + 1 : high], seen, is_first[back + 1 : high])
+        def looked_up(rows: Ints) -> Likelihoods:
+            return seen._replace(rows=np.ascontiguousarray(rows))
+
+        forward = Pass(hmm._forward, first_state(hmm.initial), rules, looked_up, seen.rows, starts, None, self._before)
+        ends, equal = steps - starts[::-1], np.full(n, 1 / n)
+        backward = Pass(hmm._backward, equal, rules, looked_up, seen.rows[::-1], ends, None, self._after)
+        log_likelihood = float(forward.run()[0])
+        backward.run()
+        matrix = hmm._matrix.toarray() if count_moves else np.empty((0, 0))
+
+        def combine(span: tuple[int, int]) -> Floats:
+            chunks = range(*span, 1 + _CHUNK_CELLS // n)
+            return sum(
+                (self._combine(seen, matrix, low, min(low + chunks.step, span[1])) for low in chunks), 0 * matrix
+            )
+
+        return log_likelihood, sum(run_each(combine, spans(steps, steps * n * 100), size=steps), 0 * matrix)
+
+    def _combine(self, seen: Likelihoods, matrix: Floats, low: int, high: int) -> Floats:
+        """Smooth some steps, and sum filtered(i) A(i, j) smoothed(j) / predicted(j) over the moves into them."""
+        low, n = max(low - 1, 0), self.states.shape[1]
+        before, after = self._before[0, low:high], self._after[0, len(self.states) - high :][: high - low]
+        seen, out = (
+            seen._replace(rows=seen.rows[low:high]),
+            _Combined(self.states[low:high], *np.empty((2, high - low, n))),
+        )
+        doubtful = np.empty(high - low, bool)
+        _combine_plain(size_for(n, 2 * len(before)), before, after, seen, out, doubtful)
+        if len(at := np.flatnonzero(doubtful)):
+            smoothed, filtered, some = before[at], before[at], seen._replace(rows=seen.rows[at])
+            normalise(smoothed, some, after[::-1][at])
+            normalise(filtered, some)
+            out.smoothed[at], out.filtered[at] = smoothed, filtered
+            out.ratios[at] = (
+                smoothed * before[at].sum(axis=1, keepdims=True) / np.where(before[at] > 0, before[at], np.inf)
+            )
+        if not len(matrix):
+            return matrix
+        out.ratios[self._is_first[low:high]] = 0.0
+        moves = matrix * (out.filtered[:-1].T @ out.ratios[1:])
+        for step in at[
+            (at > 0) & (before[at, 0] < 0) & ~self._is_first[low + at]
+        ].tolist():  # plain numbers would underflow
+            logs = (as_logs(before[step - 1]) + seen.logs[seen.rows[step - 1]])[:, None] + as_logs(matrix)
+            shares = np.exp(logs - np.maximum(logs.max(axis=0), -1e308))
+            moves += shares * (out.smoothed[step] / np.maximum(shares.sum(axis=0), 1.0))
         return moves
 
-    return Posterior(log_likelihood, states, sum(run_each(combine, spans(steps, steps * n * 100), size=steps)))  # type: ignore[arg-type]
+
+class _Combined(NamedTuple):
+    smoothed: Floats
+    filtered: Floats
+    ratios: Floats
+    """Smoothed over predicted."""
 
 
-def _moves(hmm: HMM, predicted: Floats, smoothed: Floats, seen: Likelihoods, is_first: Mask) -> Floats:
-    """The sum over steps of filtered(i) A(i, j) smoothed(j) / predicted(j). `predicted` starts one step earlier."""
-    filtered, ratios, matrix = predicted[:-1].copy(), np.empty_like(smoothed), hmm._matrix.toarray()
-    normalise(filtered, seen)
-    _ratios(smoothed, predicted[1:], is_first, ratios)
-    moves = matrix * (filtered.T @ ratios)
-    for step in np.flatnonzero((predicted[1:, 0] < 0) & ~is_first).tolist():  # where plain numbers would underflow
-        logs = (as_logs(predicted[step]) + seen.logs[seen.rows[step]])[:, None] + as_logs(matrix)
-        came_from = logs.T - np.maximum(logs.max(axis=0), -1e308)[:, None]
-        shares = np.exp(came_from)
-        moves += shares.T * (smoothed[step] / np.maximum(shares.sum(axis=1), 1.0))
-    return moves
-
-
-@kernel
-def _ratios(smoothed: Floats, predicted: Floats, is_first: Mask, ratios: Floats) -> None:
-    for step in range(len(ratios)):
-        total = 0.0
-        for j in range(ratios.shape[1]):
-            total += predicted[step, j]
-        for j in range(ratios.shape[1]):
-            counts = predicted[step, j] > 0 and not is_first[step]
-            ratios[step, j] = smoothed[step, j] * total / predicted[step, j] if counts else 0.0
+@finite_kernel
+def _combine_plain(
+    size: Sized, before: Floats, after: Floats, seen: Likelihoods, out: _Combined, doubtful: Mask
+) -> None:
+    """Fill the steps that plain numbers can do, and mark the others. `after` runs backward."""
+    n = len(size)
+    for step in range(len(before)):
+        weights, onward = local_array(size, out.filtered[step]), local_array(size, out.ratios[step])
+        row, back = np.uint64(seen.rows[step]), len(before) - 1 - step
+        predicted = observed = total = 0.0
+        doubt = (before[step, 0] < 0) | (after[back, 0] < 0)
+        for i in range(n):
+            weights[i], onward[i] = before[step, i] * seen.plain[row, i], seen.plain[row, i] * after[back, i]
+            predicted, observed = predicted + before[step, i], observed + weights[i]
+            total += before[step, i] * onward[i]
+            doubt |= (seen.plain[row, i] < SAFE) & (weights[i] > 0)
+        doubtful[step] = doubt
+        if not doubt:
+            total, observed = 1 / total, 1 / observed
+            for i in range(n):
+                out.smoothed[step, i] = before[step, i] * onward[i] * total
+                out.filtered[step, i], out.ratios[step, i] = weights[i] * observed, onward[i] * total * predicted

@@ -150,8 +150,9 @@ def _plain_steps(
             near += weights[i] >= peak * (1 - _TIE)
             decision += i * (weights[i] >= peak)
         if near == 1 and not (choices or rule.follows):  # the usual case, in which the tilt need not wait
-            for i in range(n):
-                weights[i] *= hit if weights[i] >= peak else 1.0
+            if hit < 1:
+                for i in range(n):
+                    weights[i] *= hit if weights[i] >= peak else 1.0
         else:
             if rule.follows:
                 decision = decisions[step]

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from chainbound.arrays import Floats
+from chainbound.arrays import Floats, Ints, Mask
 from chainbound.errors import InputError
 from chainbound.hidden.emissions import Categorical, Emission, Observations, Poisson, as_numbers, is_missing
 from chainbound.hidden.gaussian import Gaussian
+from chainbound.kernels import kernel, reordering_kernel
 
 _MAX_SYMBOLS = 100_000
 _LEAST_VARIANCE = 1e-6  # relative to the data's; without it, one state could shrink onto a single point
@@ -31,7 +32,10 @@ class Fitter:
         self.count = int(self._present.any(axis=1).sum())
         if not self._present.any(axis=0).all():
             raise InputError("There is no observation to fit. Give some that are not missing.")
-        self._complete = self._present.all()
+        partial = np.flatnonzero(self._present.any(axis=1) & ~self._present.all(axis=1))
+        patterns, which = np.unique(self._present[partial], axis=0, return_inverse=True)
+        self._gaps = [(partial[which == at], there) for at, there in enumerate(patterns)]
+        self._whole = np.where(self._present.all(axis=1, keepdims=True), self._points, np.nan)
         self._spread = np.nanvar(self._points, axis=0)
         if isinstance(self.pooled, Gaussian):
             if not (np.isfinite(self._spread) & (self._spread > 0)).all():
@@ -75,12 +79,11 @@ class Fitter:
             return self._gaussian(before, weights)
         values = self._points[:, 0]
         if isinstance(before, Categorical):
-            counts = np.array(
-                [np.bincount(values, column, len(before.symbols) + 1)[:-1] for column in weights.T], float
-            )
-            return Categorical(normalised_rows(counts, before.matrix), before.symbols)
+            counts = np.zeros((len(before.symbols) + 1, weights.shape[1]))
+            _add_rows(values, weights, counts)
+            return Categorical(normalised_rows(counts[:-1].T, before.matrix), before.symbols)
         assert isinstance(before, Poisson)
-        sums, totals = np.nan_to_num(values) @ weights, self._present[:, 0].astype(float) @ weights
+        sums, totals = np.array([np.nan_to_num(values), self._present[:, 0]]) @ weights
         return Poisson(np.where(totals > _NO_DATA, sums / np.maximum(totals, _NO_DATA), before.rates))
 
     def _centre(self) -> Floats:
@@ -92,31 +95,55 @@ class Fitter:
             before._full.copy(),
             np.sqrt(np.outer(self._spread, self._spread)),
         )
-        for state, column in enumerate(weights.T):
-            weight = np.ascontiguousarray(column) if self._complete else column * self._present.any(axis=1)
-            if (total := weight.sum()) > _NO_DATA:
-                centred, doubt = self._completed(means[state], covariances[state], weight)
-                shift = weight @ centred / total
-                spread = (centred.T @ (centred * weight[:, None]) + doubt) / total - np.outer(shift, shift)
+        totals, shifts, squares = np.zeros(len(means)), np.zeros_like(means), np.zeros_like(covariances)
+        _add_moments(self._whole, weights, means, totals, shifts, squares)
+        for state in range(len(means)):
+            for steps, there in self._gaps:
+                centred, hidden = _completed(self._points[steps] - means[state], there, covariances[state])
+                weight = weights[steps, state]
+                totals[state], shifts[state] = totals[state] + weight.sum(), shifts[state] + weight @ centred
+                squares[state] += centred.T @ (centred * weight[:, None]) + weight.sum() * hidden
+            if (total := totals[state]) > _NO_DATA:
+                shift = shifts[state] / total
+                spread = squares[state] / total - np.outer(shift, shift)
                 sizes, axes = np.linalg.eigh(spread / scale)
                 means[state] += shift
                 covariances[state] = scale * ((axes * np.maximum(sizes, _LEAST_VARIANCE)) @ axes.T)
         return Gaussian(means[:, 0], covariances[:, 0, 0]) if before.means.ndim == 1 else Gaussian(means, covariances)
 
-    def _completed(self, mean: Floats, covariance: Floats, weight: Floats) -> tuple[Floats, Floats]:
-        """The points less the mean, each gap at its conditional mean, and the weighted variance thus hidden."""
-        centred, doubt = self._points - mean, np.zeros_like(covariance)
-        if not self._complete:
-            gaps = np.flatnonzero(~self._present.all(axis=1))
-            patterns, which = np.unique(self._present[gaps], axis=0, return_inverse=True)
-            for at, there in enumerate(patterns):
-                steps, lacking = gaps[which == at], np.ix_(~there, ~there)
-                slopes = np.linalg.solve(covariance[np.ix_(there, there)], covariance[np.ix_(there, ~there)])
-                centred[np.ix_(steps, ~there)] = centred[np.ix_(steps, there)] @ slopes
-                doubt[lacking] += weight[steps].sum() * (
-                    covariance[lacking] - covariance[np.ix_(~there, there)] @ slopes
-                )
-        return centred, doubt
+
+def _completed(centred: Floats, there: Mask, covariance: Floats) -> tuple[Floats, Floats]:
+    """Points with each gap at its conditional mean, and the covariance that this hides."""
+    slopes = np.linalg.solve(covariance[np.ix_(there, there)], covariance[there])
+    return centred[:, there] @ slopes, covariance - covariance[:, there] @ slopes
+
+
+@kernel
+def _add_rows(rows: Ints, weights: Floats, sums: Floats) -> None:
+    for step in range(len(rows)):
+        for i in range(weights.shape[1]):
+            sums[rows[step], i] += weights[step, i]
+
+
+@reordering_kernel
+def _add_moments(
+    points: Floats, weights: Floats, means: Floats, totals: Floats, shifts: Floats, squares: Floats
+) -> None:
+    """Weighted sums about each state's mean, in blocks that stay in the cache. A point with a gap has no weight."""
+    for low in range(0, len(points), 1024):
+        block, shares = points[low : low + 1024], weights[low : low + 1024]
+        for i in range(len(means)):
+            for a in range(points.shape[1]):
+                for b in range(a + 1):
+                    total = shift = square = 0.0
+                    for step in range(len(block)):
+                        whole = not np.isnan(block[step, 0])
+                        weight, first = shares[step, i] * whole, block[step, a] - means[i, a] if whole else 0.0
+                        total, shift = total + weight, shift + weight * first
+                        square += weight * first * (block[step, b] - means[i, b] if whole else 0.0)
+                    squares[i, a, b] = squares[i, b, a] = squares[i, a, b] + square
+                shifts[i, a] += shift
+            totals[i] += total
 
 
 def normalised_rows(counts: Floats, otherwise: Floats) -> Floats:

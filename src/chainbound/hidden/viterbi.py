@@ -23,7 +23,9 @@ def viterbi(hmm: HMM, observations: Any, lengths: ArrayLike | None = None) -> In
     came_from = np.empty((len(checked), n), np.uint8 if n <= 256 else np.uint32)
     path, scores = np.empty(len(checked), np.int64), np.empty((3, n))
     scores[0] = as_logs(hmm.initial)
-    for steps, seen in Pass(hmm._forward, hmm.initial, [], hmm.emission, checked, starts).chunks(0, len(checked)):
+    for steps, seen in Pass(hmm._forward, hmm.initial, [], hmm.emission.likelihoods, checked, starts).chunks(
+        0, len(checked)
+    ):
         impossible = _extend(hmm._forward, seen, is_first[steps], scores, came_from[steps], path[steps])
         if impossible >= 0:
             raise ImpossibleObservationError(steps.start + impossible)

@@ -14,23 +14,23 @@ from chainbound.formats.checkers.labels import checker_labels, labels_by_state
 from chainbound.formats.checkers.lines import Lines
 from chainbound.formats.probabilities import declared_states, double_ends, printed_entries
 
-_MODEL = re.compile(r"(?:^|(?<=\r))[ \t]*@model[ \t]*(?:\r\n|\r|\n|$)", re.MULTILINE)
+_MODEL = re.compile(rb"^[ \t]*@model[ \t\r]*(?:\n|$)", re.MULTILINE)
 _LABEL_OR_REWARDS = re.compile(r'"([^"]*)"|\[((?:[^\[\]]|\[[^\[\]]*\])*)\]|//.*|([^\s\[]+)')
 _REWARD = re.compile(r"\[[^\]]*\]|[^,\s]+")
 
 
-def read_drn(text: str) -> Chain:
-    start = _MODEL.search(text)
+def read_drn(data: bytes) -> Chain:
+    start = _MODEL.search(data)
     if start is None:
         raise InputError("The line '@model' is missing. Check that this is a whole DRN file.")
-    header = text[: start.end()].splitlines()
+    header = data[: start.end()].decode().splitlines()
     size, reward_names = _read_header(header)
-    lines = Lines(text[start.end() :], 1, len(header) + 1)
-    is_state, is_action = lines.starting("state"), lines.starting("action")
-    state = is_state.cumsum() - 1
+    lines = Lines(data, 1, start.end())
+    is_state, is_action = lines.starting(b"state"), lines.starting(b"action")
+    state = is_state.cumsum(dtype=np.int32) - 1
     is_entry = lines.has_value & (state >= 0)
     lines.refuse(
-        ~(is_state | ((is_action | is_entry) & (state >= 0)) | lines.starting("//")),
+        ~(is_state | ((is_action | is_entry) & (state >= 0)) | lines.starting(b"//") | lines.is_blank),
         "is no state, action or transition. Correct or remove it.",
     )
     lines.refuse(
@@ -47,7 +47,7 @@ def read_drn(text: str) -> Chain:
     labels, amounts = defaultdict(list), np.zeros((len(reward_names), size, 2))
     parsed: dict[str, tuple[list[str], list[tuple[float, float]]]] = {}
     for at, rest in lines.rests(is_state | is_action):
-        names, values = parsed.get(rest) or parsed.setdefault(rest, _annotations(rest, int(lines.numbers[at])))
+        names, values = parsed.get(rest) or parsed.setdefault(rest, _annotations(rest, lines.first_line + at))
         for name in names if is_state[at] else ():
             labels[name].append(state[at])
         if values and len(values) != len(reward_names):

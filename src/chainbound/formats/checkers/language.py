@@ -31,7 +31,7 @@ def read_language(path: Path, constants: Any) -> Chain:
         with tempfile.TemporaryDirectory() as folder:
             options = stormpy.io.UmbExportOptions()
             options.compression = stormpy.io.CompressionMode.NO_COMPRESSION
-            stormpy.io.export_to_umb(model, Path(folder, "model.umb"), options)
+            stormpy.io.export_to_umb(model, Path(folder, "model.umb"), options=options)
             return read_umb(Path(folder, "model.umb").read_bytes())
     except (RuntimeError, stormpy.exceptions.StormError) as error:
         raise InputError(f"Storm cannot build the model: {' '.join(str(error).split())}") from None

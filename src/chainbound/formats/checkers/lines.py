@@ -1,155 +1,122 @@
 """A fast scan of files in which nearly every line is `[word] number [number] [:] [value] [rest]`."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.errors import InputError
+from chainbound.formats.checkers.decimals import NINE, ZERO, decimal_at
 from chainbound.formats.probabilities import Transitions, double_ends
-from chainbound.kernels import device, kernel
-from chainbound.workers import checkpoint
+from chainbound.kernels import device, kernel, signed
+from chainbound.workers import checkpoint, run_each
 
-_START, _FIRST, _SECOND, _VALUE, _VALUE_END, _END, _ODD = range(7)
-_CHUNK = 200_000  # lines
-_NEWLINE, _SPACE, _ZERO, _NINE, _COLON, _OPEN, _CLOSE, _COMMA = b"\n 09:[],"
-_IN_NUMBERS = np.isin(np.arange(256), list(b"0123456789.eE+-"))
+_START, _FIRST, _SECOND, _VALUE, _VALUE_END, _END = range(6)
+_CHUNK = 1 << 21  # bytes
+_NEWLINE, _SPACE, _COLON, _OPEN, _CLOSE, _COMMA = b"\n :[],"
 
 
 class Lines:
-    """The lines that hold anything. A line that starts with a word has one number at most, and no value."""
+    """A line that starts with a word has one number at most, and no value."""
 
-    def __init__(self, text: str, numbers: int, first_line: int = 1) -> None:
-        """`numbers` says how many come before a value."""
-        self._data = (text.replace("\r\n", "\n").replace("\r", "\n") + "\n\n\n").encode()
-        self._bytes = np.frombuffer(self._data, np.uint8)
-        fields = np.empty((self._data.count(b"\n"), 7), np.int32)
-        _scan(self._bytes, numbers, _IN_NUMBERS, fields)
-        filled = np.flatnonzero(fields[:, _START] < fields[:, _END])
-        self._fields, self.numbers = fields if len(filled) == len(fields) else fields[filled], filled + first_line
-        self.first, self.second = self._fields[:, _FIRST], self._fields[:, _SECOND]
+    def __init__(self, data: bytes, numbers: int, start: int = 0) -> None:
+        """Scan from `start`. `numbers` says how many come before a value."""
+        self._data = data = data if data.endswith(b"\n") else data + b"\n"
+        cuts = sorted({start, *(data.index(b"\n", at) + 1 for at in range(start, len(data), _CHUNK)), len(data)})
+        array = np.frombuffer(data, np.uint8)
+        firsts = list(accumulate((int(np.count_nonzero(array[a:b] == _NEWLINE)) for a, b in pairwise(cuts)), initial=0))
+        self._fields, self._words = np.empty((6, firsts[-1]), np.int32), np.empty(firsts[-1], np.int64)
+        self._ends = np.empty((firsts[-1], 2))
+
+        def scan(part: int) -> None:
+            checkpoint("Reading the file: %d%%", 100 * part // len(cuts))
+            _scan(array, cuts[part], firsts[part], firsts[part + 1], numbers, self._fields, self._words, self._ends)
+
+        run_each(scan, range(len(cuts) - 1), size=len(data))
+        self.first_line = data.count(b"\n", 0, start) + 1
+        self.first, self.second = self._fields[_FIRST], self._fields[_SECOND]
         """The whole numbers, or -1."""
-        self.has_value = self._fields[:, _VALUE] < self._fields[:, _VALUE_END]
-        self.has_rest = self._fields[:, _VALUE_END] < self._fields[:, _END]
+        self.is_blank = self._fields[_START] == self._fields[_END]
+        self.has_value = self._fields[_VALUE] < self._fields[_VALUE_END]
 
-    def starting(self, word: str) -> Mask:
-        starts = self._fields[:, _START]
-        found = np.flatnonzero(self._bytes[starts] == ord(word[0]))
-        for offset, letter in enumerate(word.encode()):
-            found = found[self._bytes[starts[found] + offset] == letter]
-        mask = np.zeros(len(starts), bool)
-        mask[found] = True
-        return mask
+    def starting(self, word: bytes) -> Mask:
+        return self._words & ((1 << 8 * len(word)) - 1) == int.from_bytes(word, "little")
 
     def rests(self, among: Mask) -> Iterator[tuple[int, str]]:
         """What follows on each of these lines, if anything does, with the line's index."""
-        chosen = np.flatnonzero(among & self.has_rest)
-        spans = self._fields[chosen][:, [_VALUE_END, _END]].tolist()
-        return ((at, self._data[start:end].decode()) for at, (start, end) in zip(chosen.tolist(), spans, strict=True))
+        chosen = np.flatnonzero(among & (self._fields[_VALUE_END] < self._fields[_END]))
+        return ((at, self._text(at, _VALUE_END, _END)) for at in chosen.tolist())
 
     def refuse(self, wrong: Mask, problem: str) -> None:
         """Raise for the first wrong line, if there is one."""
         if wrong.any():
             at = int(wrong.argmax())
-            text = self._data[self._fields[at, _START] : self._fields[at, _END]].decode()
-            raise InputError(f"Line {self.numbers[at]}: {text[:60]!r} {problem}")
+            raise InputError(f"Line {self.first_line + at}: {self._text(at, _START, _END)[:60]!r} {problem}")
 
     def transitions(self, among: Mask, sources: Ints, targets: Ints) -> Transitions:
         chosen = np.flatnonzero(among)
-        return Transitions(
-            sources[chosen], targets[chosen], self.ends(among), self.numbers[chosen], lambda at: self._value(chosen[at])
-        )
+        found = sources[chosen], targets[chosen], self.ends(among), chosen + self.first_line
+        return Transitions(*found, lambda at: self._text(chosen[at], _VALUE, _VALUE_END))
 
     def ends(self, among: Mask) -> Floats:
         """These lines' values, as lines x 2."""
-        chosen = np.flatnonzero(among)
-        ends = np.empty((len(chosen), 2))
-        for start in range(0, len(chosen), _CHUNK):
-            checkpoint("Reading the file: %d%%", 100 * start // len(chosen))
-            part, block = chosen[start : start + _CHUNK], ends[start : start + _CHUNK]
-            fields, counts = self._fields[part], np.zeros(len(part), np.int64)
-            buffer = np.empty((fields[:, _VALUE_END] - fields[:, _VALUE] + 4).sum(), np.uint8)
-            used = _copy_values(self._bytes, fields, buffer, counts)
-            block[:] = np.nan
-            with suppress(ValueError, IndexError):
-                values, last = np.fromstring(buffer[:used].tobytes(), sep=" "), counts.cumsum() - 1
-                if len(values) == counts.sum():
-                    block[:, 0], block[:, 1] = values[last - counts + 1], values[last]
-            # Fractions, slips, and zeros that may have underflowed get a closer look.
-            doubtful = (fields[:, _ODD] > 0) | np.isnan(block[:, 0]) | (block[:, 1] == 0)
-            doubtful |= (block[:, 0] == 0) & (self._bytes[fields[:, _VALUE] + 2] != _COMMA)
-            for at in np.flatnonzero(doubtful).tolist():
-                block[at] = double_ends(self._value(part[at]), self.numbers[part[at]])
-        return ends
+        for at in np.flatnonzero(np.isnan(self._ends[:, 0]) & among).tolist():  # fractions, and slips
+            self._ends[at] = double_ends(self._text(at, _VALUE, _VALUE_END), self.first_line + at)
+        return self._ends.compress(among, axis=0)
 
-    def _value(self, at: int) -> str:
-        return self._data[self._fields[at, _VALUE] : self._fields[at, _VALUE_END]].decode()
+    def _text(self, at: int, start: int, end: int) -> str:
+        return self._data[self._fields[start, at] : self._fields[end, at]].decode(errors="replace")
 
 
 @device
-def _skip_spaces(data: Ints, at: int, end: int) -> int:
-    while at < end and data[at] <= _SPACE:
+def _skip_spaces(data: Ints, at: int) -> int:
+    while data[np.uint64(at)] <= _SPACE and data[np.uint64(at)] != _NEWLINE:
         at += 1
     return at
 
 
+@device
+def _value_at(data: Ints, start: int) -> tuple[float, float, int]:
+    """A number or an interval, and where it ends. The lower end is NaN if the text needs a closer look."""
+    if data[start] != _OPEN:
+        lower, at = decimal_at(data, start)
+        while data[at] > _SPACE:
+            lower, at = np.nan, at + 1
+        return lower, lower, at
+    lower, at = decimal_at(data, _skip_spaces(data, start + 1))
+    upper = np.nan
+    if data[at] == _COMMA:
+        upper, at = decimal_at(data, _skip_spaces(data, at + 1))
+    while data[at] != _CLOSE and data[at] != _NEWLINE:
+        upper, at = np.nan, at + 1
+    is_closed = data[at] == _CLOSE
+    return lower if is_closed and not np.isnan(upper) else np.nan, upper, at + is_closed
+
+
 @kernel
-def _scan(data: Ints, numbers: int, in_numbers: Mask, fields: Ints) -> None:
-    line_end = -1
-    for line in fields:
-        at = end = line_end + 1
-        while data[end] != _NEWLINE:
-            end += 1
-        line_end = end
-        while end > at and data[end - 1] <= _SPACE:
-            end -= 1
-        at = line[_START] = _skip_spaces(data, at, end)
-        has_word = at < end and not _ZERO <= data[at] <= _NINE
-        while has_word and at < end and data[at] > _SPACE:
-            at += 1
-        line[_FIRST], line[_SECOND], line[_END], line[_ODD] = -1, -1, end, 0
+def _scan(data: Ints, at: int, first: int, last: int, numbers: int, fields: Ints, words: Ints, ends: Floats) -> None:
+    for line in range(first, last):
+        at = start = _skip_spaces(data, at)
+        has_word, word = not ZERO <= data[at] <= NINE, 0
+        while has_word and data[at] > _SPACE:
+            word, at = word | (signed(data[at]) << 8 * (at - start) if at < start + 7 else 0), at + 1
+        fields[_START, line], fields[_FIRST, line], fields[_SECOND, line], words[line] = start, -1, -1, word
         for field in range(_FIRST, _FIRST + (1 if has_word else numbers)):
-            at = after = _skip_spaces(data, at, end)
+            at = after = _skip_spaces(data, at)
             whole = 0
-            while after < end and _ZERO <= data[after] <= _NINE:
-                whole, after = min(10 * whole + data[after] - _ZERO, 2**31 - 1), after + 1
+            while ZERO <= data[np.uint64(after)] <= NINE:
+                whole, after = min(10 * whole + (data[np.uint64(after)] - ZERO), 2**31 - 1), after + 1
             if after == at or (data[after] > _SPACE and data[after] != _COLON):
                 has_word = True
                 break
-            line[field], at = whole, after
-        at = _skip_spaces(data, at, end)
-        at = line[_VALUE] = _skip_spaces(data, at + (data[at] == _COLON), end)
-        if not has_word and data[at] == _OPEN:
-            commas = 0
-            while at < end and data[at] != _CLOSE:
-                at += 1
-                commas += data[at] == _COMMA
-                line[_ODD] |= not (in_numbers[data[at]] or data[at] in (_SPACE, _COMMA, _CLOSE))
-            line[_ODD] |= commas != 1
-            at = min(at + 1, end)
-        elif not has_word:
-            while at < end and data[at] > _SPACE:
-                line[_ODD] |= not in_numbers[data[at]]
-                at += 1
-        line[_VALUE_END] = at
-
-
-@kernel
-def _copy_values(data: Ints, fields: Ints, buffer: Ints, counts: Ints) -> int:
-    """Write the plain numbers, separated by spaces, and count each line's. An odd value is written as 0."""
-    used = 0
-    for line in range(len(fields)):
-        if fields[line, _ODD]:
-            buffer[used], counts[line], used = _ZERO, 1, used + 1
-        else:
-            in_number = False
-            for at in range(fields[line, _VALUE], fields[line, _VALUE_END]):
-                apart = data[at] in (_OPEN, _CLOSE, _COMMA, _SPACE)
-                buffer[used] = _SPACE if apart else data[at]
-                counts[line] += not (apart or in_number)
-                in_number, used = not apart, used + 1
-            fields[line, _ODD] = counts[line] != 1 + (data[fields[line, _VALUE]] == _OPEN)
-        buffer[used] = _SPACE
-        used += 1
-    return used
+            fields[field, line], at = whole, after
+        at = _skip_spaces(data, at)
+        at = fields[_VALUE, line] = _skip_spaces(data, at + (data[at] == _COLON))
+        if not has_word:
+            ends[line, 0], ends[line, 1], at = _value_at(data, at)
+        fields[_VALUE_END, line] = end = at
+        while data[at] != _NEWLINE:
+            at += 1
+            end = at if data[at - 1] > _SPACE else end
+        fields[_END, line], at = end, at + 1

@@ -14,15 +14,15 @@ from chainbound.errors import InputError
 from chainbound.formats.checkers.labels import checker_labels, labels_by_state
 from chainbound.formats.checkers.lines import Lines
 from chainbound.formats.probabilities import declared_states, printed_entries
-from chainbound.formats.text import naming, read_text
+from chainbound.formats.text import naming, read_utf8
 
-_COMMENTS = re.compile(r"\s*(?:#.*\s*)*")
+_HEAD = re.compile(rb"(\s*(?:#.*\s*)*)(.*)\n?")
 _BESIDE = r"(?:\.lab|\.sta|\d*\.[st]rew|\.(?:state|trans)\.rew)(?:\.gz|\.xz)?"
 _ON_ACTIONS = "so this is a decision process and no chain. Give a model without actions."
 
 
 def read_prism(path: Path) -> Chain:
-    comments, head, body, line = _split(read_text(path))
+    comments, head, start, line = _split(data := read_utf8(path))
     kind = re.search(r"\((\w+)\)", comments)
     if "CTMC" in (head.upper(), kind and kind[1].lstrip("I")):
         raise InputError("The file holds rates. Give a chain in discrete time.")
@@ -32,8 +32,8 @@ def read_prism(path: Path) -> Chain:
     size = (
         None if counts is None else declared_states(counts[0] if counts else "", f"Line {line}: the number of states")
     )
-    lines = Lines(body, 2, line + 1)
-    entries = ~lines.starting("#")
+    lines = Lines(data, 2, start)
+    entries = ~(lines.starting(b"#") | lines.is_blank)
     lines.refuse(entries & ~lines.has_value, "is no transition. Give a source, a target and a probability.")
     if counts is not None and counts[1:] != [str(entries.sum())]:
         raise InputError(
@@ -47,7 +47,7 @@ def read_prism(path: Path) -> Chain:
     for other in files_beside(path):
         with naming(other.name):
             if ".lab" in other.suffixes[-2:]:
-                labels = _labels(read_text(other), size)
+                labels = _labels(read_utf8(other).decode(), size)
             elif ".sta" in other.suffixes[-2:]:
                 notes.append(f"The variables in {other.name} are not kept.")
             else:
@@ -111,19 +111,18 @@ def files_beside(path: Path) -> Iterator[Path]:
                 yield path.with_name(name)
 
 
-def _split(text: str) -> tuple[str, str, str, int]:
-    """The leading comments, the first line of data, the rest, and that line's number."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    comments = text[: next(_COMMENTS.finditer(text)).end()]
-    head, _, body = text[len(comments) :].partition("\n")
-    return comments, head.strip(), body, comments.count("\n") + 1
+def _split(data: bytes) -> tuple[str, str, int, int]:
+    """The leading comments, the first line of data, where the rest starts, and that line's number."""
+    head = next(_HEAD.finditer(data))
+    return head[1].decode(), head[2].decode().strip(), head.end(), head[1].count(b"\n") + 1
 
 
 def _labels(text: str, size: int) -> dict[str, Ints]:
     if storm := re.match(r"\s*#DECLARATION(.*?)#END", text, re.DOTALL):
         names, body, line = {name: name for name in storm[1].split()}, text[storm.end() :], storm[0].count("\n")
     else:
-        _, head, body, line = _split(text)
+        _, head, start, line = _split(data := text.encode())
+        body = data[start:].decode()
         names = dict(re.findall(r'(\d+)="([^"]*)"', head))
     states: dict[str, list[int]] = {key: [] for key in names}
     for number, row in enumerate(body.splitlines(), start=line + 1):
@@ -140,11 +139,11 @@ def _labels(text: str, size: int) -> dict[str, Ints]:
 
 
 def _add_rewards(rewards: dict[str, Rewards], path: Path, size: int) -> None:
-    text, on_states = read_text(path), bool(re.search(r"\.(srew|state\.rew)", path.name))
-    comments, head, body, line = _split(text)
+    data, on_states = read_utf8(path), bool(re.search(r"\.(srew|state\.rew)", path.name))
+    comments, head, start, line = _split(data)
     has_head = ".rew" not in path.suffixes[-2:]
-    lines = Lines(body, 2 - on_states, line + 1) if has_head else Lines(text, 2 - on_states)
-    entries = ~lines.starting("#")
+    lines = Lines(data, 2 - on_states, start * has_head)
+    entries = ~(lines.starting(b"#") | lines.is_blank)
     outside = np.maximum(lines.first, lines.second) >= size
     lines.refuse(entries & (~lines.has_value | outside), f"is no reward for states below {size}. Correct it.")
     if has_head and head.split() != [str(size), str(entries.sum())]:

@@ -80,6 +80,8 @@ def read_log(text: str, delimiter: str, header: Row, first: Row, options: Option
     order = log.order(units, times)
     events = Events(units[order], times[order], states[order], order)
 
+    del units, times, states, codes  # each is as long as the log
+
     kept = events.last_at_each(events.times)
     if clashes := np.count_nonzero(~kept[:-1] & (events.states[1:] != events.states[:-1])):
         notes.append(f"Where one id has different states at one time ({clashes:,} cases), the lowest row counts.")

@@ -55,7 +55,12 @@ def one_table(rows: Iterable[Row], number: int | None) -> Iterator[Row]:
     for row in rows:
         if row.filled > 1 and (after_gap or not titles):
             words = {cell.casefold() for cell in row.cells if cell and not looks_like_number(cell)}
-            if titles and len(words & titles) >= max(len(titles) / 2, 2) and len(words) > row.filled / 2 and has_values:
+            if (
+                titles
+                and len(words & titles) >= max(len(titles) / 2, min(len(titles), 2))
+                and len(words) > row.filled / 2
+                and has_values
+            ):
                 current += 1
                 if number is None:
                     raise InputError(

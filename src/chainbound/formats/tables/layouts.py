@@ -105,10 +105,17 @@ def _matrix(rows: list[Row], trusted: str) -> Cells:
     widest = max((row.filled for row in rows), default=0)
     if widest < 2:
         raise InputError("No table was found. Give a square matrix, or the columns from, to and probability.")
-    start = next(at for at, row in enumerate(rows) if row.filled >= max(widest - 1, 2) or _is_numbers(row))
+    start = next(
+        at for at, row in enumerate(rows) if row.filled >= max(widest - 1, 2) or (row.filled > 1 and _is_numbers(row))
+    )
     header, *body = rows[start:]
     notes = []
-    while body and body[-1].filled == 1 and not _is_numbers(body[-1]) and body[-1].cells[0] not in header.cells:
+    while (
+        body
+        and body[-1].filled == 1
+        and not (_is_numbers(header) and _is_numbers(body[-1]))
+        and body[-1].cells[0] not in header.cells
+    ):
         notes.append(_skipped(body.pop()))
     header, body = _with_names(*_without_margins(header, body), notes)
     header, body = _without_totals(header, body, trusted, notes)

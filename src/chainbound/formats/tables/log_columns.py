@@ -1,7 +1,7 @@
 """The columns of an event log, as arrays."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,21 @@ from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.dates import DAY, SECOND, Step, clock_of, day_of
 from chainbound.formats.tables.grid import Row
 from chainbound.formats.tables.numbers import Spelling
+from chainbound.workers import checkpoint
+
+_CHUNK = 1 << 24
+
+
+def _chunks(text: str, start: int) -> Iterator[str]:
+    """Whole rows: a line break between quotation marks ends none."""
+    while start < len(text):
+        end = text.find("\n", start + _CHUNK) + 1 or len(text)
+        quotes = text.count('"', start, end)
+        while quotes % 2 and end < len(text):
+            before, end = end, text.find("\n", end) + 1 or len(text)
+            quotes += text.count('"', before, end)
+        yield text[start:end]
+        start = end
 
 
 class LogColumns:
@@ -26,55 +41,81 @@ class LogColumns:
         for _ in range(header.line):
             start = text.find("\n", start) + 1
         titles = delimiter.join(map(str, range(width + 1)))  # one more, to catch cells beyond the header's
-        try:
-            data = f"{titles}\n{text[start:]}".encode()
-            frame = pl.read_csv(data, separator=delimiter, infer_schema=False, truncate_ragged_lines=True)
-            del data
-        except pl.exceptions.PolarsError as error:
-            raise InputError(
-                f"{str(error).splitlines()[0][:200]}. Check for a quotation mark that is not closed."
-            ) from None
-        cells = {role: pl.col(str(at)).fill_null("").str.strip_chars() for role, at in columns.items()}
-        frame = frame.select(**cells, extra=pl.col(str(width)).fill_null("").str.strip_chars() != "").with_row_index(
-            "row"
-        )
-        blank = pl.all_horizontal(pl.col(role) == "" for role in columns)
-        again = pl.all_horizontal(pl.col(role).is_in(header.cells) & (pl.col(role) != "") for role in columns)
-        self._frame = frame.filter(~blank & ~again) if frame.select((blank | again).any()).item() else frame
-        self._refuse(self._frame["extra"].to_numpy(), "state", "is followed by more cells than the header has")
-        for role in columns:
-            self._refuse((self._frame[role] == "").to_numpy(), role, "is empty. Fill it in, or remove the row")
+        kinds = {name: pl.Categorical(pl.Categories.random()) for name in ("id", "state", "time", "clock")}
+        parts, rows, self._sample = [], 0, list[str]()
+        for chunk in _chunks(text, start):
+            checkpoint("Reading the log: row %d", rows)
+            try:
+                data = f"{titles}\n{chunk}".encode()
+                frame = pl.read_csv(data, separator=delimiter, infer_schema=False, truncate_ragged_lines=True)
+            except pl.exceptions.PolarsError as error:
+                raise InputError(f"{str(error).splitlines()[0][:200]}. Check for a quotation mark left open.") from None
+            cells = {
+                role: pl.col(str(at)).fill_null("").str.strip_chars()
+                for role, at in (columns | {"extra": width}).items()
+            }
+            blank = pl.all_horizontal(pl.col(role) == "" for role in columns)
+            again = pl.all_horizontal(pl.col(role).is_in(header.cells) & (pl.col(role) != "") for role in columns)
+            self._frame = frame.lazy().select(**cells).with_row_index("row", rows).filter(~blank & ~again).collect()
+            rows += len(frame)
+            self._refuse(
+                (self._frame["extra"] != "").to_numpy(), "state", "is followed by more cells than the header has"
+            )
+            for role in columns:
+                self._refuse((self._frame[role] == "").to_numpy(), role, "is empty. Fill it in, or remove the row")
+            parts.append(self._compact(self._frame.drop("extra"), kinds))
+        self._frame = pl.concat([part.select(sorted(part.columns)) for part in parts], rechunk=False)
+        if not len(self._frame):
+            raise InputError(f"No event follows the header on line {header.line}. Give one a line.")
+
+    def _compact(self, frame: Any, kinds: dict[str, Any]) -> Any:
+        """Text as codes. A time stamp is split, since days and clock times each have few values."""
+        pl = self._pl
+        if "time" in frame.columns:
+            self._sample = self._sample or frame["time"].head(1000).to_list()
+            if self._has_numbers():
+                kinds = {"id": kinds["id"], "state": kinds["state"]}
+            elif any(":" in cell for cell in self._sample) or frame["time"].str.contains(":", literal=True).any():
+                clock = pl.col("clock")
+                frame = frame.with_columns(clock=pl.col("time").str.extract(r"[T ]\d{1,2}:\d\d.*$", 0).fill_null(""))
+                frame = frame.with_columns(
+                    time=pl.col("time").str.strip_suffix(clock),
+                    fraction=clock.str.extract(r"\.\d+", 0).cast(pl.Float32).fill_null(0),
+                    clock=clock.str.replace(r"\.\d+", ""),
+                )
+            else:
+                frame = frame.with_columns(clock=pl.lit(""), fraction=pl.lit(0, pl.Float32))
+        return frame.with_columns(pl.col(name).cast(kind) for name, kind in kinds.items() if name in frame.columns)
+
+    def _has_numbers(self) -> bool:
+        numbers = all(re.fullmatch(r"-?\d+([.,]\d+)?(e[-+]?\d+)?", cell) for cell in self._sample)
+        return numbers and not all(len(cell) == 8 and day_of(cell, False) is not None for cell in self._sample)
 
     def line(self, row: int) -> int:
         return self._first_line + self._frame["row"][int(row)]
 
-    def coded(self, column: Any) -> tuple[Ints, list[str]]:
+    def coded(self, column: str) -> tuple[Ints, list[str]]:
         """A number for each row, and the text that each number stands for."""
-        values = self._frame[column] if isinstance(column, str) else column
-        distinct = values.unique()
-        return values.cast(self._pl.Enum(distinct)).to_physical().to_numpy(), distinct.to_list()
+        values: Any = self._frame[column]
+        return values.to_physical().to_numpy(), values.dtype.categories.to_series().to_list()
 
     def order(self, units: Ints, times: np.ndarray) -> Ints:
-        keys = self._pl.DataFrame({"unit": units, "time": times})
-        return keys.select(self._pl.arg_sort_by("unit", "time", maintain_order=True)).to_series().to_numpy()
+        by_time = self._pl.Series(times).arg_sort().to_numpy()  # ties keep their order
+        return by_time[self._pl.Series(units[by_time]).arg_sort().to_numpy()]
 
     def times(self, options: Options, step: Step | None, notes: list[str]) -> tuple[np.ndarray, Any]:
         """Each row's time, and the end of observation if it is given as a time."""
-        column, watched = self._frame["time"], options.take("watched_to") if step else None
+        watched = options.take("watched_to") if step else None
         watched = None if watched in (None, "end", "last-row") else str(watched)
-        sample = column.head(1000).to_list()
-        is_number = all(re.fullmatch(r"-?\d+([.,]\d+)?(e[-+]?\d+)?", cell) for cell in sample)
-        if is_number and not all(len(cell) == 8 and day_of(cell, False) is not None for cell in sample):
-            return self._numbers(step, watched, sample)
+        if self._has_numbers():
+            return self._numbers(step, watched, self._sample)
         if step and not step.has_unit:
             raise InputError(f"The times are dates, so {flag('step')} needs a unit, such as {step.length:g} days.")
-        clocks = column.str.extract(r"((?:^|[T ])\d{1,2}:\d\d.*)$").fill_null("")
-        codes, days = self.coded(column.str.strip_suffix(clocks))
-        times = self._days(codes, days, options.take("day_first"), notes)
-        if has_clock := (clocks != "").any():
-            fractions = clocks.str.extract(r":\d\d(\.\d+)").cast(float).fill_null(0.0).to_numpy()
-            codes, spelt = self.coded(clocks.str.replace(r"\.\d+", "").str.strip_chars("T "))
-            times += self._parsed(codes, spelt, clock_of) + np.round(fractions * SECOND).astype(np.int64)
+        times = self._days(*self.coded("time"), options.take("day_first"), notes)
+        codes, clocks = self.coded("clock")
+        if has_clock := clocks != [""]:
+            times += self._parsed(codes, clocks, lambda clock: clock_of(clock.lstrip("T ")))
+            times += np.round(self._frame["fraction"].to_numpy() * SECOND).astype(np.int32)
         if watched is None:
             return times, None
         ends = {day_of(watched.partition(" 00:00")[0], first) for first in self._orders} - {None}
@@ -124,4 +165,7 @@ class LogColumns:
     def _refuse(self, wrong: Any, role: str, problem: str) -> None:
         if wrong.any():
             at = int(wrong.argmax())
-            raise InputError(f"Line {self.line(at)}: the {role} {self._frame[role][at][:60]!r} {problem}.")
+            text = "".join(
+                self._frame[name][at] for name in [role, *["clock"] * (role == "time")] if name in self._frame.columns
+            )
+            raise InputError(f"Line {self.line(at)}: the {role} {text[:60]!r} {problem}.")

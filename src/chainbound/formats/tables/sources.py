@@ -66,16 +66,18 @@ def _sheet_text(data: bytes, sheet: str | int | None) -> str:
             and sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_BYTES
         ):
             raise InputError(f"Unpacked, the workbook passes the limit of {MAX_BYTES:,} bytes. Save the table as CSV.")
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names
         if sheet is None:
-            chosen = [name for name in names if book.get_sheet_by_name(name).height > 1] or names[:1]
+            chosen = [
+                name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height > 1
+            ] or names[:1]
         else:
             chosen = [name for name in names if name.casefold() == str(sheet).casefold()]
             chosen = chosen or [name for number, name in enumerate(names, start=1) if str(number) == str(sheet)]
         if len(chosen) != 1:
             raise InputError(f"The workbook has the sheets {listing(names, 12)}. Choose one with {flag('sheet')}.")
-        rows = book.get_sheet_by_name(chosen[0]).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(chosen[0], load_merged_cells=False).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"The workbook cannot be read: {error}. Check that it is whole, and has no password."
