@@ -21,9 +21,9 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spans(count: int, work: int) -> list[tuple[int, int]]:
+def spans(count: int, work: int, threads: int | None = None) -> list[tuple[int, int]]:
     """Items cut into one span a thread, as far as `work` multiplications make that worth while."""
-    parts = max(min(thread_count(), work // 3_000_000), 1)
+    parts = max(min(threads or thread_count(), work // 3_000_000), 1)
     return [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 

@@ -52,6 +52,7 @@ class Pass:
     """Rules x steps."""
     history: Floats | None = None
     """Rules x steps x states: the state before each step."""
+    threads: int | None = None
     _size: Sized = field(init=False)
 
     def run(self) -> Floats:
@@ -59,7 +60,7 @@ class Pass:
         n, steps = len(self.first_state), len(self.observations)
         self._size = size_for(n, steps)
         work = steps * len(self.rules) * (100 + self.dynamics.masses.shape[1])
-        parts = spans(steps, work)
+        parts = spans(steps, work, self.threads)
         results = run_each(self._run_ahead, parts, size=work)
 
         total, reached = np.zeros(len(self.rules)), None

@@ -13,8 +13,8 @@ from chainbound.hidden.passes import Pass
 from chainbound.hidden.recursion import SAFE, Likelihoods
 from chainbound.hidden.registers import local_array, size_for
 from chainbound.hidden.weights import as_logs, normalise
-from chainbound.kernels import finite_kernel
-from chainbound.workers import run_each, spans
+from chainbound.kernels import finite_kernel, reordering_kernel
+from chainbound.workers import run_each, spans, thread_count
 
 _CHUNK_CELLS = 1 << 16
 
@@ -41,8 +41,8 @@ class Posterior:
         forward = Pass(hmm._forward, first_state(hmm.initial), rules, looked_up, seen.rows, starts, None, self._before)
         ends, equal = steps - starts[::-1], np.full(n, 1 / n)
         backward = Pass(hmm._backward, equal, rules, looked_up, seen.rows[::-1], ends, None, self._after)
-        log_likelihood = float(forward.run()[0])
-        backward.run()
+        forward.threads = backward.threads = max(thread_count() // 2, 1)
+        log_likelihood = float(run_each(Pass.run, [forward, backward], size=steps * n // 4)[0][0])
         matrix = hmm._matrix.toarray() if count_moves else np.empty((0, 0))
 
         def combine(span: tuple[int, int]) -> Floats:
@@ -62,7 +62,8 @@ class Posterior:
             _Combined(self.states[low:high], *np.empty((2, high - low, n))),
         )
         doubtful = np.empty(high - low, bool)
-        _combine_plain(size_for(n, 2 * len(before)), before, after, seen, out, doubtful)
+        size = size_for(n, 2 * len(before))
+        _combine_plain(size, before, after, seen, out, doubtful)
         if len(at := np.flatnonzero(doubtful)):
             smoothed, filtered, some = before[at], before[at], seen._replace(rows=seen.rows[at])
             normalise(smoothed, some, after[::-1][at])
@@ -74,7 +75,9 @@ class Posterior:
         if not len(matrix):
             return matrix
         out.ratios[self._is_first[low:high]] = 0.0
-        moves = matrix * (out.filtered[:-1].T @ out.ratios[1:])
+        moves = np.zeros((n, n))
+        _add_products(size, out.filtered[:-1], out.ratios[1:], moves)
+        moves *= matrix
         for step in at[
             (at > 0) & (before[at, 0] < 0) & ~self._is_first[low + at]
         ].tolist():  # plain numbers would underflow
@@ -89,6 +92,23 @@ class _Combined(NamedTuple):
     filtered: Floats
     ratios: Floats
     """Smoothed over predicted."""
+
+
+@reordering_kernel
+def _add_products(size: Sized, left: Floats, right: Floats, sums: Floats) -> None:
+    """sums += left.T @ right. BLAS would start threads of its own beside ours."""
+    n, last = len(size), len(left) - len(left) % 4
+    for step in range(0, last, 4):
+        for i in range(n):
+            a, b, c, d = left[step, i], left[step + 1, i], left[step + 2, i], left[step + 3, i]
+            for j in range(n):
+                sums[i, j] += (
+                    a * right[step, j] + b * right[step + 1, j] + c * right[step + 2, j] + d * right[step + 3, j]
+                )
+    for step in range(last, len(left)):
+        for i in range(n):
+            for j in range(n):
+                sums[i, j] += left[step, i] * right[step, j]
 
 
 @finite_kernel

@@ -10,6 +10,7 @@ from chainbound.errors import InputError
 from chainbound.hidden.emissions import Categorical, Emission, Observations, Poisson, as_numbers, is_missing
 from chainbound.hidden.gaussian import Gaussian
 from chainbound.kernels import kernel, reordering_kernel
+from chainbound.workers import run_each, spans
 
 _MAX_SYMBOLS = 100_000
 _LEAST_VARIANCE = 1e-6  # relative to the data's; without it, one state could shrink onto a single point
@@ -95,8 +96,14 @@ class Fitter:
             before._full.copy(),
             np.sqrt(np.outer(self._spread, self._spread)),
         )
-        totals, shifts, squares = np.zeros(len(means)), np.zeros_like(means), np.zeros_like(covariances)
-        _add_moments(self._whole, weights, means, totals, shifts, squares)
+
+        def moments(span: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
+            sums = np.zeros(len(means)), np.zeros_like(means), np.zeros_like(covariances)
+            _add_moments(self._whole[slice(*span)], weights[slice(*span)], means, *sums)
+            return sums
+
+        parts = run_each(moments, spans(len(weights), 20 * weights.size), size=weights.size)
+        totals, shifts, squares = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
         for state in range(len(means)):
             for steps, there in self._gaps:
                 centred, hidden = _completed(self._points[steps] - means[state], there, covariances[state])

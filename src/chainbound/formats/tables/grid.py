@@ -58,7 +58,7 @@ def one_table(rows: Iterable[Row], number: int | None) -> Iterator[Row]:
             if (
                 titles
                 and len(words & titles) >= max(len(titles) / 2, min(len(titles), 2))
-                and len(words) > row.filled / 2
+                and len(words) >= row.filled / 2
                 and has_values
             ):
                 current += 1
