@@ -1,4 +1,7 @@
-"""How often the sets learned from counts hold the whole true matrix."""
+"""How often the sets learned from counts hold the whole true matrix, and `confidence_interval` its one number."""
+
+import time
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +30,23 @@ def coverage(draw, **options):
         covered += ((chain.lower.toarray() <= truth) & (truth <= chain.upper.toarray())).all()
     return f"{covered / TRIALS:.1%}"
 
+
+def interval_coverage(states, size, trials, **limit):
+    """Of one number: the mean time from the first state to the last, or the chance within a limit."""
+    covered, start = 0, time.perf_counter()
+    for _ in range(trials):
+        truth = (np.eye(states) + rng.dirichlet(np.ones(states), states)) / 2
+        ask = partial(cb.hitting_probability if limit else cb.hitting_time, target=states - 1, **limit)
+        low, high = cb.confidence_interval(ask(cb.Chain.from_counts(rng.multinomial(size, truth))), 0)
+        covered += low <= ask(cb.Chain.from_matrix(truth)).estimate[0] <= high
+    question, seconds = "Within 5 steps" if limit else "Mean time", (time.perf_counter() - start) / trials
+    print_row(question, states, size, trials, f"{covered / trials:.1%}", f"{seconds:.2f}")
+
+
+print_header("Number", "States", "Counts a row", "Chains", "Coverage", "Seconds each")
+for limit in ({}, {"within": 5}):
+    interval_coverage(5, 200, 600, **limit)
+    interval_coverage(20, 1000, 200, **limit)
 
 print_header("Counts", "Transitions", "Binomial, 95%", "Dirichlet, s = 2")
 for size in (60, 6000):

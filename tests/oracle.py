@@ -82,3 +82,18 @@ def assert_encloses(bounds, least, greatest, exact=(0, inf), tolerance=1e-9):
     for lower, upper, low, high in zip(bounds.lower.tolist(), bounds.upper.tolist(), least, greatest, strict=True):
         assert lower == low if low in exact else low * (1 - slack) <= lower <= low, (lower, float(low))
         assert upper == high if high in exact else high <= upper <= high * (1 + slack), (upper, float(high))
+
+
+def totals(matrix, costs, until, kept=1):
+    """The expected sum of costs(x, y) over the moves. NaN where gains and losses both add up without end."""
+    through = set(range(len(matrix))) - set(until)
+    step = {x: sum(p * costs(x, y) for y, p in matrix[x].items()) for x in through}
+    if kept != 1:
+        solved = solve([{y: kept * p for y, p in row.items()} for row in matrix], sorted(through), step)
+        return [solved.get(x, 0) for x in range(len(matrix))]
+    onward = {x: {y for y in range(len(matrix)) if x in reaching(matrix, {y}, through)} for x in through}
+    recurrent = {x for x in through if all(y in through and x in onward[y] for y in onward[x])}
+    signs = {x: {costs(y, z) > 0 for y in onward[x] & recurrent for z in matrix[y] if costs(y, z)} for x in through}
+    solved = solve(matrix, sorted(x for x in through - recurrent if not signs[x]), step)
+    ends = {frozenset(): 0, frozenset([True]): inf, frozenset([False]): -inf}
+    return [solved.get(x, ends.get(frozenset(signs.get(x, ())), float("nan"))) for x in range(len(matrix))]

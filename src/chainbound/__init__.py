@@ -69,10 +69,18 @@ if TYPE_CHECKING:
     from chainbound.hidden.stream import FilterState as FilterState
     from chainbound.hidden.viterbi import viterbi as viterbi
     from chainbound.questions.bounds import Bounds as Bounds
+    from chainbound.questions.by_when import Range as Range
+    from chainbound.questions.by_when import conditional_hitting_time as conditional_hitting_time
+    from chainbound.questions.by_when import hitting_curve as hitting_curve
+    from chainbound.questions.by_when import hitting_quantile as hitting_quantile
+    from chainbound.questions.cost import expected_cost as expected_cost
     from chainbound.questions.expectation import expected_value as expected_value
     from chainbound.questions.expectation import extreme_row as extreme_row
     from chainbound.questions.expectation import lower_transition as lower_transition
     from chainbound.questions.expectation import upper_transition as upper_transition
+    from chainbound.questions.influence import Influence as Influence
+    from chainbound.questions.influence import sensitivity as sensitivity
+    from chainbound.questions.likelihood import confidence_interval as confidence_interval
     from chainbound.questions.paths import path_expectation as path_expectation
     from chainbound.questions.paths import simulate_process as simulate_process
     from chainbound.questions.probability import hitting_probability as hitting_probability
@@ -105,7 +113,11 @@ _EXPORTS = {
     "hidden.stream": ["Filter", "FilterState"],
     "hidden.viterbi": ["viterbi"],
     "questions.bounds": ["Bounds"],
+    "questions.by_when": ["Range", "conditional_hitting_time", "hitting_curve", "hitting_quantile"],
+    "questions.cost": ["expected_cost"],
     "questions.expectation": ["expected_value", "extreme_row", "lower_transition", "upper_transition"],
+    "questions.influence": ["Influence", "sensitivity"],
+    "questions.likelihood": ["confidence_interval"],
     "questions.paths": ["path_expectation", "simulate_process"],
     "questions.probability": ["hitting_probability"],
     "questions.reach": ["Reach", "reachability"],

@@ -17,6 +17,16 @@ def whole_number(value: object, what: str, least: int = 0, most: float = 1e18) -
     return int(value)  # type: ignore[call-overload]
 
 
+def non_negative(value: object, what: str, above_zero: bool = False) -> float:
+    if (
+        isinstance(value, bool)
+        or not (isinstance(value, Real) and 0 <= float(value) < np.inf)
+        or (above_zero and not value)
+    ):
+        raise InputError(f"{what} is {value!r}. Give a number {'above' if above_zero else 'of at least'} 0.")
+    return float(value)
+
+
 def real_array(values: Any, what: str, *dimensions: int, finite: bool = True) -> Floats:
     """A read-only copy in doubles, without NaN, and with one of the given numbers of dimensions."""
     try:

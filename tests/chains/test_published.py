@@ -11,17 +11,23 @@ import chainbound as cb
 import oracle
 
 
-def test_every_published_probability_and_time(shared):
+def test_every_published_value(shared):
     with open(shared / "corpus/expected.csv") as file:
-        rows = [row for row in csv.DictReader(file) if row["question"] != "cost"]
+        rows = list(csv.DictReader(file))
     assert rows
     for row in rows:
         chain = cb.read_chain(shared / "corpus" / row["file"])
-        if row["question"] == "time":
+        if row["question"] == "cost":
+            bounds = cb.expected_cost(chain, row["cost"] or next(iter(chain.rewards)), row["target"])
+        elif row["question"] == "time":
             bounds = cb.hitting_time(chain, row["target"])
         else:
             bounds = cb.hitting_probability(chain, row["target"], within=int(row["within"]) if row["within"] else None)
-        expected = pytest.approx(float(Fraction(row["expected"])), rel=1e-5 if "." in row["expected"] else 1e-9, abs=0)
+        expected = pytest.approx(
+            float(row["expected"] if row["expected"] == "inf" else Fraction(row["expected"])),
+            rel=1e-5 if "." in row["expected"] else 1e-9,
+            abs=0,
+        )
         for side in ("lower", "upper") if row["side"] == "both" else (row["side"],):
             assert getattr(bounds, side)[chain.labels["init"]].max() == expected, row
 

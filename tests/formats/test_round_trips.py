@@ -46,7 +46,7 @@ def test_names_and_a_tiny_outflow_survive_text(tmp_path, write, name):
 
 
 def test_what_a_format_cannot_hold_is_said(tmp_path, run, examples):
-    with pytest.raises(cb.InputError, match="only intervals"):
+    with pytest.raises(cb.InputError, match="only intervals of probabilities"):
         cb.write_chain(cb.Chain.from_vertices([np.eye(2)]), tmp_path / "m.drn")
     with pytest.raises(cb.InputError, match="rewards on states"):
         cb.write_chain(labelled_chain(1, on_transitions=True), tmp_path / "m.drn")

@@ -13,8 +13,9 @@ from chainbound.arrays import Floats, Ints, Mask
 from chainbound.chain.counts import Learner
 from chainbound.chain.intervals import checked_outflow, checked_rows
 from chainbound.chain.mixing import with_sets
+from chainbound.chain.rates import uniformised
 from chainbound.chain.rewards import Rewards
-from chainbound.chain.uncertainty import Uncertainty
+from chainbound.chain.uncertainty import Relative, Uncertainty
 from chainbound.errors import InputError
 from chainbound.matrices import Entries, Matrix, entries_of, frame_names
 from chainbound.rows.intervals import settled
@@ -44,6 +45,10 @@ class Chain:
     """What a reader had to assume about the file."""
     rewards: Mapping[str, Rewards] = field(default_factory=dict)
     """The reward structures that came with the file, by name."""
+    totals: Floats | None = None
+    """If the rows were learned from counts: how many steps were counted from each state."""
+    rate: float | None = None
+    """In continuous time: how many steps of these rows come in a unit of time, on average."""
 
     @classmethod
     def from_intervals(
@@ -121,7 +126,19 @@ class Chain:
         limits = " where allowed" if mask is not None else ", and pooled" if learner.pools else ""
         description = f"counts; {method}; unseen transitions {unseen}{limits * (unseen == 'possible')}"
         unobserved = tuple(space.names[at] for at in np.flatnonzero(learner.unobserved).tolist())
-        return cls(space, *learner.sets(), description, unobserved)
+        return cls(space, *learner.sets(), description, unobserved, totals=entries.sums(entries.sources))
+
+    @classmethod
+    def from_rates(cls, lower: Matrix, upper: Matrix, states: Names = None, *, labels: Labels = None) -> "Chain":
+        """The chain in continuous time whose rates lie between `lower` and `upper`. The diagonal is ignored.
+
+        Each rate varies on its own, and over time. So where many edges share one, the bounds only enclose.
+        """
+        least, space = _read(lower, states, labels, other=upper)
+        rows, rate = uniformised(least, _read(upper, space.names, None, other=lower)[0], space.names)
+        sets = RowSets.of_intervals(rows)
+        description = "rates" if sets.is_precise() else "intervals of rates, each varying on its own"
+        return cls(space, sets, sets if sets.is_precise() else None, description, rate=rate)
 
     @classmethod
     def from_vertices(cls, matrices: Iterable[Matrix], states: Names = None, *, labels: Labels = None) -> "Chain":
@@ -149,6 +166,8 @@ class Chain:
             raise InputError(
                 f"The chain already has bounds ({self.description}). Add uncertainty only to exact probabilities."
             )
+        if not (isinstance(uncertainty, Relative) and np.max(uncertainty.size) <= 1):
+            self.require_steps()
         size = uncertainty.size if np.ndim(uncertainty.size) == 0 else "by state"
         rows = uncertainty.around(self.rows.base, uncertainty.sizes(self.space))
         return replace(self, rows=rows, description=f"{self.description}; {uncertainty.name} uncertainty {size!s}")
@@ -159,8 +178,11 @@ class Chain:
         A set is an uncertainty around the nominal row, a `Hull`, an `Optimiser`, or one or several of
         `Constraint`, which cut the present intervals. The estimate stays if each set holds its nominal row.
         """
+        self.require_steps()
         rows, nominal = with_sets(self.rows, self.nominal, sets, self.space)
-        return replace(self, rows=rows, nominal=nominal, description=f"{self.description}; some rows set apart")
+        return replace(
+            self, rows=rows, nominal=nominal, totals=None, description=f"{self.description}; some rows set apart"
+        )
 
     @property
     def states(self) -> Sequence[Hashable]:
@@ -174,13 +196,17 @@ class Chain:
 
     @property
     def lower(self) -> sparse.csr_array:
-        """The lower bound of each transition probability, in a chain of intervals."""
+        """The lower bound of each transition probability or rate, in a chain of intervals."""
         return self._matrix(self.rows.base.lower)
 
     @property
     def upper(self) -> sparse.csr_array:
-        """The upper bound of each transition probability, in a chain of intervals."""
+        """The upper bound of each transition probability or rate, in a chain of intervals."""
         return self._matrix(self.rows.base.upper)
+
+    def require_steps(self) -> None:
+        if self.rate is not None:
+            raise InputError("This needs a chain that moves in steps, and this one is in continuous time.")
 
     def mask(self, states: Selection) -> Mask:
         """The boolean mask for a state's name, a label, or a collection of them."""
@@ -193,7 +219,8 @@ class Chain:
         if self.rows.kinds.any():
             raise InputError(f"The rows are not all intervals ({self.description}). Ask extreme_row for their limits.")
         arrays = values.copy(), self.rows.base.indices.astype(np.int32), self.rows.base.indptr.astype(np.int32)
-        return sparse.csr_array(arrays, shape=(len(self.states), len(self.states)))
+        matrix = sparse.csr_array(arrays, shape=(len(self.states), len(self.states)))
+        return matrix if self.rate is None else (matrix - sparse.diags_array(matrix.diagonal())) * self.rate
 
 
 def _read(matrix: Matrix, states: Names, labels: Labels, other: Matrix = None) -> tuple[Entries, StateSpace]:

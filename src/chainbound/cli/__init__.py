@@ -6,6 +6,7 @@ import sys
 import typer
 
 from chainbound.cli.convert import convert
+from chainbound.cli.cost import cost
 from chainbound.cli.filter import filter
 from chainbound.cli.fit import fit
 from chainbound.cli.hit import hit
@@ -15,7 +16,7 @@ from chainbound.cli.terminal import reporting
 from chainbound.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (hit, verify, convert, filter, fit, orbit, sensors):
+for command in (hit, cost, verify, convert, filter, fit, orbit, sensors):
     app.command()(reporting(command))
 
 

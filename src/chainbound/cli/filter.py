@@ -11,15 +11,19 @@ from typing import Annotated, Any
 import typer
 
 import chainbound as cb
+from chainbound.cli.answers import limits_in
+from chainbound.cli.model_options import uncertainty_in
 from chainbound.cli.options import (
     ClustersOption,
     HmmArgument,
     LossOption,
     SheetOption,
     TableOption,
+    WithinOption,
     chosen_loss,
     names_in,
     numbers_in,
+    states_option,
 )
 from chainbound.cli.output import Format, write_rows
 from chainbound.cli.readings import all_readings, in_sequences
@@ -38,6 +42,11 @@ def filter(
     truth: Annotated[str | None, typer.Option(metavar="NAME", help="Score each risk against this column.")] = None,
     weights: Annotated[bool, typer.Option("--weights", help="Also print the information state.")] = False,
     state: Annotated[Path | None, typer.Option(help="Resume from this file if it exists, and save to it.")] = None,
+    target: Annotated[list[str] | None, states_option("--target", "Add bounds on the time left to these.")] = None,
+    within: WithinOption = None,
+    uncertainty: Annotated[
+        str | None, typer.Option(metavar="KIND:SIZE", help="With --target: of future steps.")
+    ] = None,
     sheet: SheetOption = None,
     table: TableOption = None,
     output: Annotated[Format, typer.Option("--format", help="Only CSV is written line by line.")] = Format.CSV,
@@ -60,14 +69,16 @@ def filter(
         write_rows(output, *_scores(hmm, list(readings), risks, losses, sequence is not None))
         return
 
-    stream = cb.Filter(hmm, risks, losses)
+    outlook = _outlook(hmm, names_in(target or [], hmm.states), within, uncertainty)
+    stream = cb.Filter(hmm, risks + [0.0] * bool(outlook), losses)  # the outlook needs the ordinary filter
     if state is not None and state.exists():
         _resume(stream, state)
     suffixes = [f"_{each!r}".removesuffix(".0") for each in risks] if len(risks) > 1 else [""]
     columns = [*(["sequence"] if extras else []), "step", *(f"estimate{suffix}" for suffix in suffixes)]
     columns += [f"weight_{name}{suffix}" for suffix in suffixes for name in hmm.states] * weights
+    columns += [f"{name}_{end}" for name in outlook for end in ("lower", "upper")]
     try:
-        rows = _rows(stream, readings, decisions, weights)
+        rows = _rows(stream, readings, decisions, weights, list(outlook.values()))
         write_rows(output, columns, rows if live and output is Format.CSV else list(rows), flush=live)
     finally:
         if state is not None and live:  # what was read from a stream cannot be read again
@@ -76,8 +87,26 @@ def filter(
         cb.write_filter(stream, state)
 
 
+def _outlook(hmm: cb.HMM, target: list[str], within: str | None, uncertainty: str | None) -> dict[str, cb.Bounds]:
+    """Bounds from each state on the time to the target, and on the chance of a hit within each limit."""
+    if not target:
+        if within is not None or uncertainty is not None:
+            raise InputError("--within and --uncertainty are about a target. Name it with --target.")
+        return {}
+    widening = None if uncertainty is None else uncertainty_in(uncertainty)
+    chain = cb.Chain.from_matrix(hmm.transition, hmm.states, widening)
+    say(
+        "Any uncertainty applies to future steps. The present state is weighed by the ordinary filter, under the "
+        "nominal model."
+    )
+    chances = {
+        f"within_{n}": cb.hitting_probability(chain, target, within=n) for n in limits_in(within) if n is not None
+    }
+    return {"time": cb.hitting_time(chain, target), **chances}
+
+
 def _rows(
-    stream: cb.Filter, readings: Iterable[cb.Reading], decisions: Sequence[Any], weights: bool
+    stream: cb.Filter, readings: Iterable[cb.Reading], decisions: Sequence[Any], weights: bool, outlook: list[cb.Bounds]
 ) -> Iterator[list[Any]]:
     """Sequences may be interleaved: each keeps its own state."""
     paused: dict[str | None, cb.FilterState] = {}
@@ -91,8 +120,12 @@ def _rows(
             decided = stream.update(observation).tolist()
         except InputError as error:
             raise InputError(f"Line {line}: {error}") from None
-        shown = stream.weights if weights else None
-        yield [*extras, step, *map(decisions.__getitem__, decided), *([] if shown is None else shown.ravel().tolist())]
+        found, asked = stream.weights if weights or outlook else None, len(decided) - bool(outlook)
+        row = [*extras, step, *map(decisions.__getitem__, decided[:asked])]
+        if found is not None:
+            row += found[:asked].ravel().tolist() * weights
+            row += [end for bounds in outlook for end in bounds.from_distribution(found[-1])]
+        yield row
         step += 1
 
 

@@ -1,22 +1,27 @@
-"""`chainbound hit`: bounds on hitting probabilities and mean hitting times."""
-
-from __future__ import annotations
+"""`chainbound hit`: bounds on hitting probabilities and hitting times."""
 
 import math
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import chainbound as cb
+from chainbound.cli.answers import limits_in, shown_states, unknown_estimates, write_answers, write_influences
 from chainbound.cli.model_options import Reader, how_it_was_read, reads_a_chain
-from chainbound.cli.options import ChainArgument, names_in, numbers_in, refuse_overwriting, states_option
-from chainbound.cli.output import Format, FormatOption, rounded_outward, write_rows
+from chainbound.cli.options import (
+    ChainArgument,
+    FromOption,
+    SensitivityOption,
+    ToleranceOption,
+    WithinOption,
+    names_in,
+    refuse_overwriting,
+    states_option,
+)
+from chainbound.cli.output import Format, FormatOption
 from chainbound.cli.terminal import say
 from chainbound.errors import listing
-
-_READABLE = 50  # states in a table
 
 
 @reads_a_chain
@@ -25,85 +30,51 @@ def hit(
     model: ChainArgument,
     target: Annotated[list[str], states_option("--target", "The states or labels to hit, separated by commas.")],
     avoid: Annotated[list[str] | None, states_option("--avoid", "Count a hit only before any of these.")] = None,
-    within: Annotated[str | None, typer.Option(metavar="STEPS", help="Step limits, such as 1,5,10.")] = None,
-    start: Annotated[list[str] | None, states_option("--from", "Show only these states.")] = None,
-    tolerance: Annotated[float, typer.Option(help="The relative tightness of each bound.")] = 1e-9,
+    within: WithinOption = None,
+    start: FromOption = None,
+    quantile: Annotated[float | None, typer.Option(metavar="LEVEL", help="Add this quantile of the time: 0.5.")] = None,
+    given_hit: Annotated[bool, typer.Option("--given-hit", help="Add the mean time, given a hit.")] = False,
+    risk: Annotated[float, typer.Option(help="Add log E[exp(risk * time)] / risk.")] = 0.0,
+    sensitivity: SensitivityOption = None,
+    tolerance: ToleranceOption = 1e-9,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the evidence, for verify.")] = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
-    """Bound hitting probabilities and mean hitting times."""
-    limits: Sequence[int | None] = [None] if within is None else numbers_in(within, "--within", _steps, "1,5,10")
+    """Bound hitting probabilities and hitting times."""
     refuse_overwriting(save, model)
-    chain = read(model)
+    limits, chain = limits_in(within), read(model)
     goal, barred = (chain.mask(names_in(option or [], chain.states)) for option in (target, avoid))
     notes = how_it_was_read(chain)
-    shown = _shown_states(chain, start, output, notes)
+    shown = shown_states(chain, start, output, notes)
     for note in notes:
         say(note)
+    said = len(notes)
 
     probabilities = [cb.hitting_probability(chain, goal, barred, limit, tolerance) for limit in limits]
     time = cb.hitting_time(chain, goal, tolerance=tolerance)
     if save is not None:
         cb.write_result([*probabilities, time], save)
-    caveats = list(_caveats(chain, goal, [*probabilities, time], shown, bool(avoid)))
-    parts = ["lower", "upper"] + ["estimate"] * (time.estimate is not None)
-    times = _numbers(time, parts, shown)
-    by_limit = [_numbers(bounds, parts, shown) for bounds in probabilities]
-    results = (
-        ([chain.states[state]] + [limit] * (within is not None), probability[at], times[at])
-        for at, state in enumerate(shown)
-        for limit, probability in zip(limits, by_limit, strict=True)
-    )
+    if sensitivity is not None:
+        is_sure = within is None and (probabilities[0].lower[shown] == 1).all()
+        say(f"For the {'mean time' if is_sure else 'probability'}:")
+        write_influences(time if is_sure else probabilities[-1], shown, sensitivity, output)
+        return
+    answers: dict[str, list[Any]] = {"probability": probabilities, "time": [time]}
+    if quantile is not None:
+        answers["quantile"] = [cb.hitting_quantile(chain, goal, quantile, avoid=barred)]
+    if given_hit:
+        answers["time_given_hit"] = [given := cb.conditional_hitting_time(chain, goal, tolerance=tolerance)]
+        notes += ["The bounds on the time given a hit only enclose it: they are not tight."] * (not given.tight)
+    if risk:
+        answers["risk_time"] = [cb.hitting_time(chain, goal, risk, tolerance)]
 
-    keys = ["state"] + ["within"] * (within is not None)
-    if output is Format.TABLE:
-        titles = [*keys, "probability", *parts[2:], "mean time", *parts[2:]]
-        write_rows(output, titles, ([*key, *_readable(chance), *_readable(mean)] for key, chance, mean in results))
-    else:
-        columns = [*keys, *(f"{answer}_{part}" for answer in ("probability", "time") for part in parts)]
-        rows = ([*key, *chance, *mean] for key, chance, mean in results)
-        write_rows(output, columns, rows, about={"target": names_in(target, chain.states), "notes": notes + caveats})
-    for caveat in caveats:
-        say(caveat)
-
-
-def _steps(text: str) -> int:
-    if float(text) % 1:
-        raise ValueError(text)
-    return int(text) if text.strip().isdecimal() else int(float(text))
-
-
-def _shown_states(chain: cb.Chain, start: list[str] | None, output: Format, notes: list[str]) -> list[int]:
-    size = len(chain.states)
-    asked = chain.mask(names_in(start, chain.states)).nonzero()[0].tolist() if start else list(range(size))
-    if output is not Format.TABLE or len(asked) <= _READABLE:
-        return asked
-    initial = not start and "init" in chain.labels
-    shown = (chain.labels["init"].tolist() if initial else asked)[:_READABLE]
-    notes.append(
-        f"The table shows {len(shown)} {'initial ' * initial}of {len(asked):,} states. Choose others with --from, "
-        "or get all with --format csv."
-    )
-    return shown
-
-
-def _caveats(chain: cb.Chain, goal: Any, answers: list[cb.Bounds], shown: list[int], avoids: bool) -> Iterator[str]:
-    unobserved = [name for name in chain.unobserved if not goal[chain.space.index(name)]]
-    if unobserved and any(each.estimate is not None and math.isnan(each.estimate[shown].sum()) for each in answers):
-        yield (
-            f"No transition was counted from {listing(unobserved)}, so the chain may go anywhere from there, "
-            "and some estimates are unknown. If such a state is never left, name it with --absorbing."
-        )
-    infinite = [chain.states[state] for state in shown if answers[-1].upper[state] == math.inf]
+    notes += unknown_estimates(answers, goal, shown)
+    infinite = [chain.states[state] for state in shown if time.upper[state] == math.inf]
     if infinite and (traps := cb.reachability(chain, goal).stuck_from(infinite)):
-        yield f"A mean time of inf: the chain can get stuck in {listing(traps)}, and never reach the target."
-    if avoids:
-        yield "The mean time does not depend on --avoid."
-
-
-def _numbers(bounds: cb.Bounds, parts: list[str], shown: list[int]) -> list[tuple[float, ...]]:
-    return list(zip(*(getattr(bounds, part)[shown].tolist() for part in parts), strict=True))
-
-
-def _readable(numbers: Sequence[float]) -> list[object]:
-    return [rounded_outward(*numbers[:2]), *numbers[2:]]
+        notes.append(f"A mean time of inf: the chain can get stuck in {listing(traps)}, and never reach the target.")
+    notes += ["The mean time does not depend on --avoid."] * bool(avoid)
+    write_answers(
+        answers, limits, shown, output, {"target": names_in(target, chain.states), "notes": notes}, bool(start)
+    )
+    for note in notes[said:]:
+        say(note)

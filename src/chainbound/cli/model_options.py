@@ -28,7 +28,7 @@ def _option(kind: Any, description: str, metavar: str | None = None, *names: str
 _OPTIONS = {
     "uncertainty": _option(str, f"Widen exact probabilities: {', '.join(_UNCERTAINTIES)}.", "KIND:SIZE"),
     "kind": _option(
-        Literal["counts", "probabilities", "percent", "log", "paths"], "What the table holds.", None, "--as"
+        Literal["counts", "probabilities", "percent", "rates", "log", "paths"], "What the table holds.", None, "--as"
     ),
     "sheet": SheetOption,
     "table": TableOption,
@@ -62,7 +62,7 @@ class Reader:
         if "confidence" in options:
             options["confidence"] = numbers_in(options["confidence"], "--confidence", share, "0.95")[0]
         chain = cb.read_chain(path, **options)
-        return chain if uncertainty is None else chain.with_uncertainty(_uncertainty(uncertainty))
+        return chain if uncertainty is None else chain.with_uncertainty(uncertainty_in(uncertainty))
 
 
 def reads_a_chain(command: Callable[..., None]) -> Callable[..., None]:
@@ -84,7 +84,7 @@ def how_it_was_read(chain: "cb.Chain") -> list[str]:
     return [f"{len(chain.states):,} states, {chain.description}", *chain.notes]
 
 
-def _uncertainty(text: str) -> Any:
+def uncertainty_in(text: str) -> Any:
     kind, _, size = text.partition(":")
     spellings = _UNCERTAINTIES | {name.lower(): name for name in _UNCERTAINTIES.values()} | {"tv": "TotalVariation"}
     try:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -15,6 +15,10 @@ Number = TypeVar("Number")
 ChainArgument = Annotated[Path, typer.Argument(help="A table, a log, paths, or a model checker's file.")]
 SheetOption = Annotated[str | None, typer.Option(metavar="NAME", help="Workbooks: the sheet's name or number.")]
 TableOption = Annotated[int | None, typer.Option(metavar="N", help="Which of several tables in the file, from 1.")]
+WithinOption = Annotated[str | None, typer.Option(metavar="LIMITS", help="Limits in steps or in time: 1,5,10.")]
+FromOption = Annotated[list[str] | None, typer.Option("--from", metavar="STATES", help="Show only these states.")]
+ToleranceOption = Annotated[float, typer.Option(help="The relative tightness of each bound.")]
+SensitivityOption = Annotated[Literal["row", "transition"] | None, typer.Option(help="Instead, rank what to measure.")]
 HmmArgument = Annotated[Path, typer.Argument(help="A hidden model's JSON file.")]
 LossOption = Annotated[
     str | None, typer.Option("--loss", metavar="MATRIX", help="A row for each state, a column a decision: '0,1;5,0'.")

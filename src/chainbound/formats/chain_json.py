@@ -13,7 +13,7 @@ from chainbound.chain.model import Chain
 from chainbound.chain.rewards import Rewards
 from chainbound.chain.row_sets import checked_polytope, checked_vertices
 from chainbound.chain.uncertainty import Contamination, KLDivergence, TotalVariation, Uncertainty
-from chainbound.checks import real_array
+from chainbound.checks import non_negative, real_array
 from chainbound.errors import InputError
 from chainbound.formats.documents import fields, names_from
 from chainbound.matrices import entries_of
@@ -22,7 +22,7 @@ from chainbound.rows.sets import CONTAMINATION, HULL, OPEN, RowSets
 from chainbound.rows.table import DIVERGENCE, VARIATION
 from chainbound.states import StateSpace
 
-OPTIONAL = ["states", "labels", "rewards", "nominal", "description", "unobserved", "notes"]
+OPTIONAL = ["states", "labels", "rewards", "totals", "rate", "nominal", "description", "unobserved", "notes"]
 
 _AROUND: dict[int, type[Uncertainty]] = {
     CONTAMINATION: Contamination,
@@ -53,6 +53,8 @@ def chain_content(chain: Chain) -> dict[str, Any]:
             name: {key: getattr(rewards, key).tolist() for key in _REWARD_KEYS}
             for name, rewards in chain.rewards.items()
         },
+        "totals": None if chain.totals is None else chain.totals.tolist(),
+        "rate": chain.rate,
         "rows": list(_stated(chain.rows)),
         "nominal": None if chain.nominal is None or chain.rows.is_precise() else list(_stated(chain.nominal)),
     }
@@ -79,8 +81,14 @@ def chain_from(content: dict[str, Any]) -> Chain:
         raise InputError("The nominal rows are not all intervals. Give each with lower equal to upper.")
     unobserved = tuple(space.names[at] for at in _positions(content.get("unobserved", []), size, "unobserved").tolist())
     rewards = {name: _rewards(each, f"The reward {name!r}", space) for name, each in content.get("rewards", {}).items()}
+    totals = abs(_shaped(content["totals"], (size,), "The totals")) if "totals" in content else None
+    rate = non_negative(content["rate"], "The rate", above_zero=True) if "rate" in content else None
+    if rate is not None and np.frexp(rate)[0] != 0.5:
+        raise InputError(f"The rate is {rate}. Give a power of two.")
     notes = tuple(map(str, content.get("notes", [])))
-    return Chain(space, rows, nominal, str(content.get("description", "sets of rows")), unobserved, notes, rewards)
+    return Chain(
+        space, rows, nominal, str(content.get("description", "sets of rows")), unobserved, notes, rewards, totals, rate
+    )
 
 
 def storable_content(chain: Chain) -> dict[str, Any]:

@@ -26,7 +26,7 @@ from chainbound.states import Selection
 def read_chain(
     path: FilePath | Any,
     *,
-    kind: Literal["counts", "probabilities", "percent", "log", "paths"] | None = None,
+    kind: Literal["counts", "probabilities", "percent", "rates", "log", "paths"] | None = None,
     sheet: str | int | None = None,
     table: int | None = None,
     not_rated: Literal["absorb", "spread", "anywhere"] | None = None,
@@ -87,8 +87,10 @@ def write_chain(chain: Chain, path: FilePath, *, drop_rewards: bool = False) -> 
     with naming(path):
         if ending not in (".drn", ".tra", ".umb", ".csv", ".tsv"):
             raise InputError("The extension names no format. Use .json, .drn, .tra, .umb, .csv or .tsv.")
-        if chain.rows.kinds.any():
-            raise InputError(f"The format holds only intervals, and the chain is: {chain.description}. Write .json.")
+        if chain.rows.kinds.any() or chain.rate:
+            raise InputError(
+                f"The format holds only intervals of probabilities, and the chain is: {chain.description}. Write .json."
+            )
         if ending in (".csv", ".tsv"):
             if chain.rewards:
                 raise InputError(

@@ -1,25 +1,30 @@
 """Bounds: the answer to a question, and the steps that all questions share."""
 
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from chainbound.arrays import Floats
+from chainbound.arrays import Floats, Mask
 from chainbound.chain.model import Chain
-from chainbound.checks import whole_number
-from chainbound.errors import InputError, ToleranceWarning
+from chainbound.checks import distributions, non_negative, whole_number
+from chainbound.errors import InputError, ToleranceWarning, VerificationError
+from chainbound.exact import ULP
 from chainbound.rows.sets import RowSets
+from chainbound.rows.table import Rows
 from chainbound.solve.problem import GREATEST, LEAST, Enclosure
 from chainbound.solve.solution import Solution
 from chainbound.solve.steps import Recursion
 from chainbound.workers import run_each
 
 Side = Literal["lower", "upper"]
+
+_MAX_JUMPS = 1e8
+_NO_EVIDENCE = "Costs, risk-sensitive times and answers in continuous time keep no witness and no certificate."
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,25 @@ class LimitedSolution:
     enclosure: Enclosure
 
 
-End = Solution | LimitedSolution
+@dataclass(frozen=True)
+class BareSolution:
+    """One end of an answer that keeps no witness and no certificate."""
+
+    enclosure: Enclosure
+
+
+End = Solution | LimitedSolution | BareSolution
+
+
+class Linear(NamedTuple):
+    """A question for one matrix P: v = costs + kept * P v on `through`, from `final`, less `uncounted`."""
+
+    costs: Floats
+    final: Floats
+    through: Mask
+    kept: float
+    limit: float | None
+    uncounted: Floats
 
 
 class Question(Protocol):
@@ -40,6 +63,24 @@ class Question(Protocol):
 
     def statement(self) -> dict[str, Any]:
         """The question as plain data."""
+        raise VerificationError(_NO_EVIDENCE)
+
+    def linear(self, side: int) -> Linear | None:
+        """The question for one matrix, if it is that simple."""
+        return None
+
+    def is_precise(self) -> bool:
+        """Whether one matrix has one answer."""
+        return True
+
+    def moving(self, size: int) -> tuple[Mask, float | None]:
+        """The states that the chain moves on from, and for how many steps."""
+        linear = self.linear(0)
+        return (np.ones(size, bool), None) if linear is None else (linear.through, linear.limit)
+
+    def mixed(self, weights: Floats, values: Floats) -> Floats:
+        """The value from a random start."""
+        return weights @ values
 
     def errors(self, enclosure: Enclosure) -> Floats:
         """How far either number may lie from the exact value, in the sense of the tolerance."""
@@ -68,13 +109,33 @@ class Bounds:
         It is NaN where it depends on a state without counts.
         """
         nominal, size = self.chain.nominal, len(self.lower)
-        if nominal is None:
+        if nominal is None or not self._question.is_precise():
             return None
         ends = self._ends if nominal is self.chain.rows else _both_ends(nominal, self._question, self._tolerance)
         spread = Enclosure(ends[0].enclosure.low[:size], ends[1].enclosure.high[:size])
         low, high = np.maximum(spread.low, self.lower), np.minimum(spread.high, self.upper)
         agree = (self._question.errors(spread) <= max(4 * self._tolerance, 1e-6)) | (abs(high) + abs(low) < 1e-270)
-        return np.where(agree, np.where(low == high, low, low / 2 + high / 2), np.nan)
+        with np.errstate(invalid="ignore"):
+            return np.where(agree, np.where(low == high, low, low / 2 + high / 2), np.nan)
+
+    def from_distribution(self, weights: Any) -> tuple[Any, Any]:
+        """The bounds when the start is drawn from a distribution: an array or a dict, or one in each row."""
+        space = self.chain.space
+        given = space.spread(weights) if isinstance(weights, Mapping) else space.in_order(weights)
+        shares = distributions(given, "The start's distribution", max(min(np.ndim(given), 2), 1))
+        if shares.shape[-1] != len(self.lower):
+            raise InputError(f"There are {shares.shape[-1]} weights for {len(self.lower)} states. Give one a state.")
+        shares, ends = shares / shares.sum(axis=-1, keepdims=True), []
+        for way, end in ((-1, self.lower), (1, self.upper)):
+            finite = np.where(np.isinf(end), 0.0, end)
+            mean = self._question.mixed(shares, finite)
+            blur = (len(end) + 8) * ULP * np.maximum(shares @ np.abs(finite), np.abs(mean))
+            possible = np.where(shares > 0, end, np.nan)
+            mean = np.clip(mean + way * blur, np.nanmin(possible, axis=-1), np.nanmax(possible, axis=-1))
+            for infinity in (-way * np.inf, way * np.inf):
+                mean = np.where(shares @ (end == infinity) > 0, infinity, mean)
+            ends.append(mean if mean.ndim else float(mean))
+        return ends[0], ends[1]
 
     def witness(self, side: Side, *, step: int | None = None) -> Any:
         """A sparse matrix from the set that attains that end from every state, to the tolerance.
@@ -82,6 +143,8 @@ class Bounds:
         With a step limit there is one for each `step`, from 0 for the first.
         """
         end = self._ends[side_index(side)]
+        if isinstance(end, BareSolution):
+            raise InputError(_NO_EVIDENCE)
         if isinstance(end, Solution):
             if step is not None:
                 raise InputError(f"The step is {step!r}, but without a step limit one matrix serves all. Leave it out.")
@@ -97,6 +160,8 @@ class Bounds:
 
     def evidence(self) -> dict[str, Any]:
         """The question, the bounds and their certificate as plain data, which is all that `verify` reads."""
+        if isinstance(self._ends[0], BareSolution):
+            raise VerificationError(_NO_EVIDENCE)
         claims = self._question.statement() | {"lower": self.lower, "upper": self.upper, "error": self.error}
         ends = zip(("least", "greatest"), self._ends, strict=True)
         return claims | {name: end.certificate() for name, end in ends if isinstance(end, Solution)}
@@ -115,6 +180,25 @@ def side_index(side: Side) -> int:
     if side not in ("lower", "upper"):
         raise InputError(f"The side is {side!r}. Give 'lower' or 'upper'.")
     return int(side == "upper")
+
+
+def checked_limit(chain: Chain, within: float | None, most: float = 1e18) -> float | None:
+    """A number of steps, or in continuous time a duration."""
+    if within is None or chain.rate is None:
+        return None if within is None else whole_number(within, "The step limit", 0, most)
+    if non_negative(within, "The time limit") * chain.rate > _MAX_JUMPS:
+        raise InputError(
+            f"The time limit is {within!r}, over {_MAX_JUMPS / 4:g} times the shortest mean stay in a state. Take a "
+            "shorter one, or merge the fastest states."
+        )
+    return float(within)
+
+
+def tabled(sets: RowSets) -> Rows:
+    """The table, for the questions that do not consult oracles."""
+    if sets.oracles:
+        raise InputError("This question takes no rows with constraints or optimisers. Give those rows as a Hull.")
+    return sets.table
 
 
 def answer(chain: Chain, question: Question, tolerance: float) -> Bounds:
@@ -139,7 +223,7 @@ def answer(chain: Chain, question: Question, tolerance: float) -> Bounds:
 
 def _both_ends(sets: RowSets, question: Question, tolerance: float) -> list[End]:
     solve = question.solver(sets, tolerance)
-    if sets.is_precise():
+    if sets.is_precise() and question.is_precise():
         return [solve(LEAST)] * 2
     # A user's optimiser need not be safe on threads.
     return run_each(solve, [LEAST, GREATEST], size=0 if sets.oracles else len(sets.table.indices))

@@ -32,12 +32,14 @@ def lower_transition(chain: Chain, values: Values) -> Floats:
 
 def upper_transition(chain: Chain, values: Values) -> Floats:
     """The upper transition operator: as `lower_transition`, with the greatest expectation."""
+    chain.require_steps()
     worth = _per_state(chain, values, finite=False)
     return np.asarray(operator.extreme_matrix(chain.rows, worth) @ worth)
 
 
 def extreme_row(chain: Chain, state: Hashable, values: Values, side: Side) -> Floats:
     """The distribution in a state's set that gives `values` their least or their greatest expectation."""
+    chain.require_steps()
     worth = (2 * side_index(side) - 1) * _per_state(chain, values)
     return operator.extreme_row(chain.rows, chain.space.index(state), worth)
 
@@ -48,6 +50,7 @@ def expected_value(chain: Chain, values: Values, *, steps: int, tolerance: float
     They are exact if the matrix may change from step to step. If any value is negative, `tolerance`
     and `error` are relative to the largest absolute value.
     """
+    chain.require_steps()
     return answer(chain, _Expectation(_per_state(chain, values), whole_number(steps, "The number of steps")), tolerance)
 
 

@@ -8,9 +8,20 @@ import numpy as np
 
 from chainbound.arrays import Mask
 from chainbound.chain.model import Chain
-from chainbound.checks import whole_number
-from chainbound.questions.bounds import Bounds, End, LimitedSolution, Question, answer
+from chainbound.questions.bounds import (
+    BareSolution,
+    Bounds,
+    End,
+    LimitedSolution,
+    Linear,
+    Question,
+    answer,
+    checked_limit,
+    tabled,
+)
 from chainbound.rows.sets import RowSets
+from chainbound.solve.costs import costed
+from chainbound.solve.horizon import total_over_time
 from chainbound.solve.members import hitting_solver
 from chainbound.solve.problem import Enclosure, Problem
 from chainbound.solve.steps import Recursion
@@ -19,25 +30,30 @@ from chainbound.states import Selection
 
 
 def hitting_probability(
-    chain: Chain, target: Selection, avoid: Selection | None = None, within: int | None = None, tolerance: float = 1e-9
+    chain: Chain,
+    target: Selection,
+    avoid: Selection | None = None,
+    within: float | None = None,
+    tolerance: float = 1e-9,
 ) -> Bounds:
     """Bounds on the probability of ever being in `target`, from each state.
 
     With `avoid`, the chain must get there before it enters any of those states; a state in both counts
     as a target. With `within`, it must get there in at most that many steps. Those bounds are exact if
-    the matrix may change from step to step, and enclose the range for one fixed matrix.
+    the matrix may change from step to step, and enclose the range for one fixed matrix. In continuous
+    time, `within` is a duration.
     """
     goal = chain.mask(target)
     through = ~goal if avoid is None else ~goal & ~chain.mask(avoid)
-    limit = None if within is None else whole_number(within, "The step limit")
-    return answer(chain, _Probability(goal, through, limit), tolerance)
+    return answer(chain, _Probability(goal, through, checked_limit(chain, within), chain.rate), tolerance)
 
 
 @dataclass(frozen=True)
 class _Probability(Question):
     target: Mask
     through: Mask
-    limit: int | None
+    limit: float | None
+    rate: float | None
 
     def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
         limit = self.limit
@@ -45,15 +61,29 @@ class _Probability(Question):
             return hitting_solver(sets, self.target, self.through, _problem, tolerance)
 
         def solve(sense: int) -> End:
+            size, rate = len(self.target), self.rate
+            if rate is not None:
+                graph = costed(
+                    tabled(sets), self.through, np.zeros(size), np.zeros(size), np.zeros(len(sets.table.indices))
+                )
+                low, high = total_over_time(graph, self.target.astype(float), sense, limit * rate, tolerance, 0.0)
+                ever = hitting_solver(sets, self.target, self.through, _problem, tolerance)(sense).enclosure
+                return BareSolution(
+                    Enclosure(np.maximum(low, 0.0), np.minimum(high + 1e-298 * bool(limit), ever.high[:size]))
+                )
             recursion = Recursion(sets, self.target.astype(float), self.through, sense)
-            found = recursion.enclosure(limit, rising=True)
+            found = recursion.enclosure(int(limit), rising=True)
             if found.errors().max() > tolerance:
                 # Rounding adds up over very many steps, but by then the probability without a limit may be close.
                 ever = hitting_solver(sets, self.target, self.through, _problem, tolerance)(sense).enclosure
                 found = found._replace(high=np.minimum(found.high, ever.high[: len(self.target)]))
-            return LimitedSolution(recursion, limit, found)
+            return LimitedSolution(recursion, int(limit), found)
 
         return solve
+
+    def linear(self, side: int) -> Linear:
+        nothing = np.zeros(len(self.target))
+        return Linear(nothing, self.target.astype(float), self.through, 1.0, self.limit, nothing)
 
     def statement(self) -> dict[str, Any]:
         target, avoid = np.flatnonzero(self.target), np.flatnonzero(~self.target & ~self.through)

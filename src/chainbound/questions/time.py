@@ -6,31 +6,72 @@ from typing import Any
 
 import numpy as np
 
-from chainbound.arrays import Mask
+from chainbound.arrays import Floats, Mask
 from chainbound.chain.model import Chain
-from chainbound.questions.bounds import Bounds, End, Question, answer
+from chainbound.checks import non_negative
+from chainbound.errors import InputError
+from chainbound.questions.bounds import BareSolution, Bounds, End, Linear, Question, answer, tabled
 from chainbound.rows.sets import RowSets
+from chainbound.solve.costs import outward
 from chainbound.solve.graph import distances
+from chainbound.solve.growth import excess_growth
 from chainbound.solve.members import hitting_solver
 from chainbound.solve.problem import GREATEST, LEAST, Enclosure, Problem
 from chainbound.solve.structure import Reachability
 from chainbound.states import Selection
 
 
-def hitting_time(chain: Chain, target: Selection, *, tolerance: float = 1e-9) -> Bounds:
+def hitting_time(chain: Chain, target: Selection, risk: float = 0.0, tolerance: float = 1e-9) -> Bounds:
     """Bounds on the mean number of steps until the chain is first in `target`, from each state.
 
-    The mean is 0 on the target, and infinite under any matrix that may miss it.
+    The mean is 0 on the target, and infinite under any matrix that may miss it. With `risk` above 0 the bounds
+    are on log E[exp(risk * time)] / risk, which is infinite where that diverges.
     """
-    return answer(chain, _Time(chain.mask(target)), tolerance)
+    goal = chain.mask(target)
+    if not non_negative(risk, "The risk"):
+        return answer(chain, _Time(goal, chain.rate), tolerance)
+    if not 1e-200 < risk / (chain.rate or 1.0) < 100:
+        raise InputError(f"The risk is {risk!r}. Give one between 1e-200 and 100 for each step.")
+    return answer(chain, _RiskTime(goal, float(risk), chain.rate), tolerance)
+
+
+@dataclass(frozen=True)
+class _RiskTime(Question):
+    target: Mask
+    risk: float
+    rate: float | None
+
+    def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
+        tabled(sets)
+        if self.rate is not None and self.risk >= self.rate:  # no state is left that fast
+            never = np.where(self.target, 0.0, np.inf)
+            return lambda _: BareSolution(Enclosure(never, never))
+        growth = float(np.expm1(self.risk)) if self.rate is None else self.risk / (self.rate - self.risk)
+
+        def solve(sense: int) -> End:
+            excess = excess_growth(sets, self.target, growth, sense, tolerance)
+            return BareSolution(outward(np.log1p(excess.low) / self.risk, np.log1p(excess.high) / self.risk))
+
+        return solve
+
+    def mixed(self, weights: Floats, values: Floats) -> Floats:
+        return np.log1p(weights @ np.expm1(self.risk * values)) / self.risk
 
 
 @dataclass(frozen=True)
 class _Time(Question):
     target: Mask
+    rate: float | None
 
     def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
-        return hitting_solver(sets, self.target, ~self.target, _problem, tolerance)
+        steps, rate = hitting_solver(sets, self.target, ~self.target, _problem, tolerance), self.rate
+        if rate is None:
+            return steps
+        return lambda sense: BareSolution(Enclosure(*(end / rate for end in steps(sense).enclosure)))
+
+    def linear(self, side: int) -> Linear:
+        nothing = np.zeros(len(self.target))
+        return Linear((~self.target).astype(float), nothing, ~self.target, 1.0, None, nothing)
 
     def statement(self) -> dict[str, Any]:
         return {"question": "time", "target": np.flatnonzero(self.target), "within": None}

@@ -24,29 +24,29 @@ def enclose(problem: Problem, reach: Reachability, tolerance: float) -> Solution
     if not problem.free.any():
         return best
     overflowed = False
-    for attempt, terms in enumerate(_TERMS):
+    for attempt, terms in enumerate(_TERMS[: 2 if problem.may_diverge else None]):
         search = PolicyIteration(problem, tolerance, terms)
         if overflowed and terms < _TERMS[-1]:  # only the most precise attempt can tell overflow from divergence
             continue
         if attempt > 0 and not search.solver.insist_on_elimination():
             continue
-        before = _errors(best).max()
+        before = _errors(best, problem.scale).max()
         best = best.including(search.bound(INNER))
         overflowed = terms > 2 and bool(search.overflowed().any())
         best = best.including(search.bound(OUTER))
-        if attempt == 0 and problem.cost == 0 and _errors(best).max() > tolerance:
+        if attempt == 0 and problem.cost == 0 and _errors(best, problem.scale).max() > tolerance:
             best = _over_plateaus(problem, best, tolerance)
-        errors = _errors(best)
+        errors = _errors(best, problem.scale)
         only_rounding_is_left = terms > 2 and before / 2 < errors.max() < 1e-6
         if only_rounding_is_left or errors.max() <= tolerance:
             break
     return best
 
 
-def _errors(solution: Solution) -> Floats:
+def _errors(solution: Solution, scale: float) -> Floats:
     """At the real states."""
     real = solution.rows.n_real
-    return np.where(solution.enclosure.high > _NEGLIGIBLE, solution.enclosure.errors(), 0.0)[:real]
+    return np.where(np.abs(solution.enclosure).max(axis=0) > _NEGLIGIBLE, solution.enclosure.errors(scale), 0.0)[:real]
 
 
 def _over_plateaus(problem: Problem, found: Solution, tolerance: float) -> Solution:

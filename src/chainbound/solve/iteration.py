@@ -48,8 +48,12 @@ class PolicyIteration:
         keeps the bounds that were known before.
         """
         problem = self._problem
-        slack = problem.cost * min(self._tolerance, 1.0) / 8
-        self._settle(Aim(problem.cost, problem.sense, side, slack, True))
+        slack = problem.cost * min(self._tolerance, 1.0) / 8 * (not problem.scale)
+        self._settle(
+            Aim(problem.cost, problem.sense, side, slack, True, np.empty(0) if problem.costs is None else problem.costs)
+        )
+        if problem.may_diverge:
+            self._findings.proven[problem.free & ~(self._values[:, 0] > -1e-300)] = False
         proven = problem.free
         if not self._findings.proven.all():
             proven = proven & (distances(problem.into, ~self._findings.proven, problem.free) < 0)
@@ -76,7 +80,7 @@ class PolicyIteration:
                 self._policy.masses, self._findings.outflow, self._findings.defect, accuracy
             ):
                 shift_all(self._values, order, change, self._scratch.spill)
-            if aim.cost and self._values.shape[1] == 2 and self._values[:, 0].max() > _BEYOND_TWO_TERMS:
+            if aim.cost and self._values.shape[1] == 2 and np.abs(self._values[:, 0]).max() > _BEYOND_TWO_TERMS:
                 self._values = np.pad(self._values, ((0, 0), (0, 1)))
             before, summary = summary, self._sweep(aim)
             if self._ran_away():
@@ -89,7 +93,9 @@ class PolicyIteration:
     def _ran_away(self) -> bool:
         """Whether values are far out of range: from lack of precision, or a policy that piles up margins."""
         values = self._values[:, 0] / self._unit
-        return bool(((values < -1) | (values > self._problem.known.high + 1)).any())
+        return bool(
+            ((values < np.minimum(self._problem.known.low, 0) - 1) | (values > self._problem.known.high + 1)).any()
+        )
 
     def _sweep(self, aim: Aim) -> Summary:
         problem, policy = self._problem, self._policy

@@ -19,10 +19,11 @@ class Enclosure(NamedTuple):
     low: Floats
     high: Floats
 
-    def errors(self) -> Floats:
-        """How far, relatively, either number may lie from the exact value."""
+    def errors(self, scale: float = 0.0) -> Floats:
+        """How far either number may lie from the exact value, relative to that or to `scale` if it is larger."""
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            return np.where(self.low == self.high, 0.0, (self.high - self.low) / self.low)
+            size = np.maximum(np.maximum(self.low, -self.high), scale)
+            return np.where(self.low == self.high, 0.0, (self.high - self.low) / size)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,15 @@ class Problem:
     may_loop: bool = False
     leaders: Ints | None = None
     """If `rows` has collapsed sets: the state that stands for each one's members, or -1."""
+    costs: Floats | None = None
+    """Each state's own cost, of about the size of `cost` at most, in place of that."""
+    may_diverge: bool = False
+    """Whether some masses are negative, so that values can grow. Then only non-negative ones prove anything."""
+
+    @cached_property
+    def scale(self) -> float:
+        """Where costs of both signs can cancel, errors are relative to at least this."""
+        return 0.5 if self.costs is not None and self.costs.min() < 0 < self.costs.max() else 0.0
 
     @cached_property
     def components(self) -> Components:

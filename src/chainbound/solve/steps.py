@@ -1,5 +1,6 @@
 """Expectations after a number of steps, by backward recursion on values between 0 and 1."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -33,18 +34,31 @@ class Recursion:
 
     def enclosure(self, limit: int, rising: bool) -> Enclosure:
         """`rising` says that the exact values can only grow with the limit."""
-        values, done, error = self._run(limit)
-        exact, steps = (values == 0) | (values == 1), done if rising else limit
-        low = values * (1 - error * (steps + 1)) - 2 * _TINY * steps
-        high = (values + 2 * _TINY * limit) * (1 + np.expm1(min(error * (limit + 1), 700.0)))
-        return Enclosure(np.where(exact, values, np.maximum(low, 0.0)), np.where(exact, values, np.minimum(high, 1.0)))
+        values, done, error = self._last(limit)
+        return _enclosure(values, done if rising else limit, limit, error)
+
+    def curve(self, limit: int) -> Iterator[Enclosure]:
+        """The enclosures after 0 to `limit` steps, some steps at a time."""
+        yield Enclosure(self.final[None], self.final[None])
+        for history, done, error in self._run(limit, record=True):
+            steps = np.arange(done - len(history), done)[:, None] + 1
+            yield _enclosure(history, steps, steps, error)
 
     def matrix(self, steps_after: int) -> Any:
         """The extreme matrix for a step that so many follow."""
-        return extreme_matrix(self.sets, self.sense * self._run(steps_after)[0])
+        return extreme_matrix(self.sets, self.sense * self._last(steps_after)[0])
 
-    def _run(self, limit: int) -> tuple[Floats, int, float]:
-        """The values, the steps that changed them, and a mean relative error for one step."""
+    def _last(self, limit: int) -> tuple[Floats, int, float]:
+        last = self.final, 0, 0.0
+        for history, done, error in self._run(limit, record=False):
+            last = history[-1], done, error
+        return last
+
+    def _run(self, limit: int, record: bool) -> Iterator[tuple[Floats, int, float]]:
+        """Values after the next steps, the steps so far, and a mean relative error for one step.
+
+        Unless each step is recorded, only a chunk's last values come, and the run ends once nothing changes.
+        """
         rows, oracles = self.sets.table, {x: each for x, each in self.sets.oracles.items() if self.through[x]}
         own = self.through.copy()
         own[list(oracles)] = False
@@ -54,21 +68,28 @@ class Recursion:
         done, doubt, last, chunk = 0, 0.0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
         while done < limit:
             checkpoint("Step %d of %d", done, limit)
-            asked = min(chunk, limit - done)
+            asked = min(chunk, limit - done, 64 + done if record else chunk)
+            history = np.empty((asked if record else 0, rows.n_real))
             answers = [_exact_step(best_member(each, worth), worth[each.successors]) for each in oracles.values()]
-            taken, blur, last = _advance(rows, states, float(self.sense), worth, ahead, policy, scratch, asked)
+            taken, blur, last = _advance(rows, states, float(self.sense), worth, ahead, policy, scratch, asked, history)
             if answers != np.abs(worth[list(oracles)]).tolist():
                 worth[list(oracles)], taken = self.sense * np.array(answers), asked
             done, doubt = done + taken, doubt + blur
+            error = _ERROR + max(doubt / max(done, 1), last) + _HELPER_ERROR * (rows.n_states > rows.n_real)
+            error += 2 * UNIT * bool(rows.kinds.any())
+            if oracles or not record:
+                history = worth[None, : rows.n_real]
+            yield np.abs(history), done, error
             if taken < asked:
                 break
-        error = (
-            _ERROR
-            + max(doubt / max(done, 1), last)
-            + _HELPER_ERROR * (rows.n_states > rows.n_real)
-            + 2 * UNIT * bool(rows.kinds.any())
-        )
-        return np.abs(worth[: rows.n_real]), done, error
+
+
+def _enclosure(values: Floats, steps: Any, limit: Any, error: float) -> Enclosure:
+    """`steps` may have raised the values by rounding, and `limit` steps lowered them."""
+    exact = (values == 0) | (values == 1)
+    low = values * (1 - error * (steps + 1)) - 2 * _TINY * steps
+    high = (values + 2 * _TINY * limit) * (1 + np.expm1(np.minimum(error * (limit + 1), 700.0)))
+    return Enclosure(np.where(exact, values, np.maximum(low, 0.0)), np.where(exact, values, np.minimum(high, 1.0)))
 
 
 def _exact_step(masses: tuple[Fraction, ...], worth: Floats) -> float:
@@ -78,7 +99,15 @@ def _exact_step(masses: tuple[Fraction, ...], worth: Floats) -> float:
 
 @kernel
 def _advance(
-    rows: Rows, states: Ints, sense: float, worth: Floats, ahead: Floats, policy: Policy, scratch: Scratch, steps: int
+    rows: Rows,
+    states: Ints,
+    sense: float,
+    worth: Floats,
+    ahead: Floats,
+    policy: Policy,
+    scratch: Scratch,
+    steps: int,
+    history: Floats,
 ) -> tuple[int, float, float]:
     """Step `worth`, the values times the sense. Helpers come first in `states`, and act within the step.
 
@@ -102,7 +131,9 @@ def _advance(
         for place in range(len(states)):
             changed |= worth[states[place]] != ahead[place]
             worth[states[place]] = ahead[place]
-        if not changed:
+        for state in range(rows.n_real if len(history) else 0):
+            history[step, state] = worth[state]
+        if not changed and not len(history):
             return step, total, blur
     return steps, total, blur
 

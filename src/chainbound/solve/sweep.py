@@ -36,6 +36,8 @@ class Aim(NamedTuple):
     slack: float
     """Margin that the tolerance allows at every state."""
     improve: bool
+    costs: Floats
+    """Unless empty, each state's own cost. Its slack is then in proportion."""
 
 
 class Findings(NamedTuple):
@@ -65,6 +67,7 @@ class _Here(NamedTuple):
     resolution: float
     """The absolute precision to which the value is held."""
     cost: float
+    slack: float
     doubt: float
 
 
@@ -93,6 +96,8 @@ def sweep(
         state = signed(order[place])
         start = signed(rows.indptr[state])
         width = rows.indptr[state + 1] - start
+        cost = aim.costs[state] if len(aim.costs) else aim.cost if state < rows.n_real else 0.0
+        slack = aim.slack * abs(cost) if len(aim.costs) else aim.slack
         for step in range(_LOCAL_STEPS + 1):
             loop = -1
             for i in range(width):
@@ -101,9 +106,7 @@ def sweep(
                 loop = i if successor == state else loop
             settled = still_best(policy.marks, start, width, scratch.gains)
             doubt = 0.0 if settled else maximise(rows, state, scratch)
-            here = _Here(
-                width, loop, precision * abs(values[state, 0]), aim.cost if state < rows.n_real else 0.0, doubt
-            )
+            here = _Here(width, loop, precision * abs(values[state, 0]), cost, slack, doubt)
             held = _measure(policy.masses, start, scratch.gains, here, aim)
             noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
             inherited = max(inherited, noise)
@@ -141,12 +144,12 @@ def sweep(
 
 @device
 def _measure(masses: Floats, start: int, gains: Floats, here: _Here, aim: Aim) -> _Measure:
-    width, loop, resolution, cost, doubt = here
+    width, loop, resolution, cost, slack, doubt = here
     gain, magnitude = expectation(masses, start, width, gains)
     outflow = 0.0
     for i in range(width):
         outflow += 0.0 if i == loop else masses[start + i]
     drift = aim.sense * cost + gain
-    error = _ERROR * (cost + magnitude) + doubt + _UNDERFLOW
-    margin = _MARGIN * error + aim.slack + resolution * outflow
+    error = _ERROR * (abs(cost) + magnitude) + doubt + _UNDERFLOW
+    margin = _MARGIN * error + slack + resolution * outflow
     return _Measure(drift + aim.side * margin, margin, outflow, aim.side * drift + error <= 0)

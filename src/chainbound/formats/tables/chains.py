@@ -15,7 +15,7 @@ from chainbound.formats.tables.matrix import read_transitions
 from chainbound.formats.tables.numbers import looks_like_number
 from chainbound.formats.tables.paths import ARROW, read_paths, read_sequences
 
-KINDS = ("counts", "probabilities", "percent", "log", "paths")
+KINDS = ("counts", "probabilities", "percent", "rates", "log", "paths")
 
 
 def read_chain_table(text: str, options: Options) -> Chain:
@@ -24,7 +24,7 @@ def read_chain_table(text: str, options: Options) -> Chain:
     table = table._replace(rows=chain(top, table.rows))
     if not top:
         raise InputError("The table is empty. Check that it was saved.")
-    if kind in ("counts", "probabilities", "percent") or (kind is None and any(map(is_edge_header, top[:30]))):
+    if kind in KINDS[:4] or (kind is None and any(map(is_edge_header, top[:30]))):
         return read_transitions(table, kind, options)
 
     widest = max(row.filled for row in top)

@@ -65,15 +65,20 @@ def _titles(row: Row) -> list[str]:
 
 def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
     titles = header.cells
-    choices = [group for group in (["lower", "upper"], ["probability"], ["count"]) if set(group) <= set(titles)]
+    choices = [
+        group for group in (["lower", "upper"], ["probability"], ["count"], ["rate"]) if set(group) <= set(titles)
+    ]
     wanted = ["from", "to", *chain(*choices)]
     if len(choices) != 1 or any(titles.count(title) > 1 for title in wanted):
         raise InputError(
             f"Line {header.line}: the columns are {', '.join(titles)[:200]}. Beside from and to, give just one of: "
-            "lower and upper; probability; count."
+            "lower and upper; probability; count; rate."
         )
     columns, width = [titles.index(title) for title in wanted], len(titles)
-    cells, positions = Cells([], "counts" if "count" in wanted else "probabilities"), dict[str, int]()
+    cells, positions = (
+        Cells([], "counts" if "count" in wanted else "rates" if "rate" in wanted else "probabilities"),
+        dict[str, int](),
+    )
     shift = None
     for row in rows:
         shift = int(has_row_numbers(header, row) and not looks_like_number(row.cells[1])) if shift is None else shift

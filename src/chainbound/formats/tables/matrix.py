@@ -28,13 +28,15 @@ def read_transitions(table: Table, kind: str | None, options: Options) -> Chain:
     spelling = Spelling(zip(cells.lines, cells.texts, strict=True), table.trusted_marks)
     marked, plain = any("%" in cell for cell in cells.texts), _in_plain(cells, spelling, False)
     if kind is None and (marked or any(text == _REST or "[" in text or "/" in text for text in plain.texts)):
-        kind = "probabilities" if marked else cells.kind or "probabilities"
+        kind = "probabilities" if marked and cells.kind != "rates" else cells.kind or "probabilities"
     kind = (
         kind
         or cells.kind
         or _kind_of(np.array(cells.sources, int), np.array(cells.targets, int), np.array(plain.texts, float))
     )
-    if kind == "counts":
+    if kind == "rates":
+        chain = _rates(plain)
+    elif kind == "counts":
         chain = ratings.learned(_counts(plain), cells.names, options)
     else:
         chain = ratings.adjusted(
@@ -54,8 +56,12 @@ def read_matrix(matrix: sparse.coo_array, options: Options) -> Chain:
     size = matrix.shape[0]
     if matrix.shape != (size, size):
         raise InputError(f"The matrix has shape {matrix.shape}. Give one row and one column for each state.")
-    kind = options.take("kind", ("counts", "probabilities", "percent")) or _kind_of(matrix.row, matrix.col, matrix.data)
-    if kind == "counts":
+    kind = options.take("kind", ("counts", "probabilities", "percent", "rates")) or _kind_of(
+        matrix.row, matrix.col, matrix.data
+    )
+    if kind == "rates":
+        chain = Chain.from_rates(matrix, matrix)
+    elif kind == "counts":
         chain = options.chain_from_counts(matrix, range(size))
     else:
         texts = [
@@ -98,6 +104,9 @@ def _kind_of(sources: Ints, targets: Ints, values: Floats) -> str:
     if not values.any():
         raise InputError("Every cell of the matrix is 0. Fill in counts or probabilities.")
 
+    if (values[sources == targets] < 0).any() and (values[sources != targets] >= 0).all():
+        return "rates"  # a generator, with its negative diagonal
+
     def totals(along: Ints) -> tuple[Floats, Ints]:
         sums = np.bincount(along, abs(values))
         return sums[sums != 0], np.bincount(along)[sums != 0]
@@ -115,7 +124,7 @@ def _kind_of(sources: Ints, targets: Ints, values: Floats) -> str:
         return "counts"
     raise InputError(
         f"The rows sum to {listing([float(f'{total:.6g}') for total in sums])}, which does not tell what the values "
-        f"are. Say so with {flag('kind')}: counts, probabilities or percent."
+        f"are. Say so with {flag('kind')}: counts, probabilities, percent or rates."
     )
 
 
@@ -141,6 +150,22 @@ def _refuse_totals(counts: sparse.coo_array, names: list[str]) -> None:
             raise InputError(
                 f"The counts to {names[at]!r} are the sums of the others, so they look like totals. Remove them."
             )
+
+
+def _rates(cells: Cells) -> Chain:
+    """Rates that are listed for the same transition add up."""
+    size, moves = len(cells.names), [cell for cell in cells if cell[1] != cell[2]]
+    ends = np.array([double_ends(text, line) for line, _, _, text in moves]).reshape(-1, 2)
+    for (line, _, _, text), (lower, upper) in zip(moves, ends.tolist(), strict=True):
+        if not 0 <= lower <= upper:
+            raise InputError(f"Line {line}: the rate is {text[:60]}. Give rates of at least 0, the lower one first.")
+    places = tuple(np.array([cell[at] for cell in moves], int) for at in (1, 2))
+    lower, upper = (sparse.csr_array((end, places), (size, size)) for end in ends.T)
+    still = [name for name, rate in zip(cells.names, upper.sum(axis=1), strict=True) if not rate]
+    return replace(
+        Chain.from_rates(lower, upper, cells.names),
+        notes=(f"States without a rate absorb: {listing(still)}.",) * bool(still),
+    )
 
 
 def _probabilities(cells: Cells) -> Chain:

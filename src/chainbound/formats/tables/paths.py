@@ -11,6 +11,7 @@ from chainbound.chain.sequences import count_transitions
 from chainbound.errors import InputError, listing
 from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.grid import Row, column_at, has_row_numbers, ragged
+from chainbound.formats.tables.layouts import TOTALS
 from chainbound.formats.tables.numbers import Spelling, looks_like_number
 
 ARROW = re.compile(r"(?<=[^\s-])\s*(?:-{0,2}>|\u2192)\s*(?=\S)")
@@ -33,6 +34,8 @@ def read_paths(rows: list[Row], trusted: str, options: Options) -> Chain:
         )
     titles = [""] * has_row_numbers(header, body[0]) + header.cells if header else ["count"] * len(body[0].cells)
     body = [row for row in body if header is None or row.cells != header.cells]
+    has_totals = width > 1 and "".join(body[-1].cells[column : column + 1]).casefold() in TOTALS
+    body = body[: len(body) - has_totals]
     for row in body:
         if len(row.cells) <= column or any(row.cells[len(titles) :]):
             raise ragged(row, len(titles))
@@ -49,7 +52,7 @@ def read_paths(rows: list[Row], trusted: str, options: Options) -> Chain:
         if named is None
         else [column_at(name, titles) for name in ([named] if isinstance(named, str) else named)]
     )
-    notes = [f"{len(paths):,} paths."]
+    notes = [f"{len(paths):,} paths" + (", and a row of totals that is left out." if has_totals else ".")]
     if ignored := [title for at, title in enumerate(titles) if header and title and at not in (column, *chosen)]:
         notes.append(f"The columns {listing(ignored)} are left out.")
     spelling = Spelling(

@@ -1,0 +1,121 @@
+"""Bounds by state, as a command prints them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import chainbound as cb
+from chainbound.cli.options import names_in, numbers_in
+from chainbound.cli.output import Format, rounded_outward, write_rows
+from chainbound.cli.terminal import say
+from chainbound.errors import InputError, listing
+
+_READABLE = 50  # states in a table
+_MOST_INTERVALS = 30
+
+Answers = Mapping[str, Sequence[Any]]
+"""For each column's name, the bounds for each limit, or one for all limits."""
+
+
+def limits_in(within: str | None) -> Sequence[float | None]:
+    def number(text: str) -> float:
+        return int(text) if text.strip().isdecimal() else int(value) if (value := float(text)).is_integer() else value
+
+    return [None] if within is None else numbers_in(within, "--within", number, "1,5,10")
+
+
+def shown_states(chain: cb.Chain, start: list[str] | None, output: Format, notes: list[str]) -> list[int]:
+    size = len(chain.states)
+    asked = chain.mask(names_in(start, chain.states)).nonzero()[0].tolist() if start else list(range(size))
+    if output is not Format.TABLE or len(asked) <= _READABLE:
+        return asked
+    initial = not start and "init" in chain.labels
+    shown = (chain.labels["init"].tolist() if initial else asked)[:_READABLE]
+    notes.append(
+        f"The table shows {len(shown)} {'initial ' * initial}of {len(asked):,} states. Choose others with --from, "
+        "or get all with --format csv."
+    )
+    return shown
+
+
+def write_answers(
+    answers: Answers,
+    limits: Sequence[float | None],
+    shown: list[int],
+    output: Format,
+    about: dict[str, Any],
+    sure: bool,
+) -> None:
+    """`sure` adds each number's confidence interval, where there is one. Notes that arise are said afterwards."""
+    chain, limited = next(iter(answers.values()))[0].chain, limits[0] is not None
+    sure = sure and chain.totals is not None and len(shown) * len(limits) <= _MOST_INTERVALS
+    columns, cells = ["state", *["within"] * limited], []
+    for name, by_limit in answers.items():
+        parts = [_columns(name, bounds, shown, output, sure) for bounds in by_limit]
+        columns += parts[0]
+        cells.append([list(zip(*part.values(), strict=True)) for part in parts])
+    if any("interval" in title for title in columns):
+        about["notes"].append(
+            "An interval is approximate, not certified, and holds at 95% for its one number. The bounds hold for all "
+            "at once."
+        )
+    rows = (
+        [
+            chain.states[state],
+            *[limit] * limited,
+            *(cell for each in cells for cell in each[min(which, len(each) - 1)][at]),
+        ]
+        for at, state in enumerate(shown)
+        for which, limit in enumerate(limits)
+    )
+    titles = [title.rpartition(":")[2] for title in columns] if output is Format.TABLE else columns
+    write_rows(output, titles, rows, about=about)
+
+
+def write_influences(bounds: cb.Bounds, shown: list[int], by: Any, output: Format) -> None:
+    if len(shown) != 1:
+        raise InputError("--sensitivity is for one number. Name one state with --from.")
+    found = cb.sensitivity(bounds, bounds.chain.states[shown[0]], by=by)
+    write_rows(
+        output, cb.Influence._fields, [each._replace(target=each.target if by != "row" else "") for each in found]
+    )
+    say("The share is how much of the width would go, if that were known.")
+
+
+def unknown_estimates(answers: Answers, ignored: Any, shown: list[int]) -> Iterator[str]:
+    everything = [bounds for by_limit in answers.values() for bounds in by_limit]
+    chain = everything[0].chain
+    unobserved = [name for name in chain.unobserved if not ignored[chain.space.index(name)]]
+    if unobserved and any(
+        each.estimate is not None and any(map(math.isnan, each.estimate[shown])) for each in everything
+    ):
+        yield (
+            f"No transition was counted from {listing(unobserved)}, so the chain may go anywhere from there, "
+            "and some estimates are unknown. If such a state is never left, name it with --absorbing."
+        )
+
+
+def _columns(name: str, bounds: Any, shown: list[int], output: Format, sure: bool) -> dict[str, Sequence[Any]]:
+    lower, upper, readable = bounds.lower[shown].tolist(), bounds.upper[shown].tolist(), output is Format.TABLE
+    title = "mean time" if name == "time" else name.replace("_", " ")
+    columns: dict[str, Sequence[Any]] = (
+        {title: list(map(rounded_outward, lower, upper))}
+        if readable
+        else {f"{name}_lower": lower, f"{name}_upper": upper}
+    )
+    if bounds.estimate is not None:
+        columns[f"{name}{':' if readable else '_'}estimate"] = bounds.estimate[shown].tolist()
+    if sure and isinstance(bounds, cb.Bounds):
+        try:
+            low, high = zip(*(cb.confidence_interval(bounds, bounds.chain.states[at]) for at in shown), strict=True)
+        except InputError:  # too large, or no such interval for this question
+            low = high = (math.nan,) * len(shown)
+        if readable:
+            columns[f"{name}:95% interval"] = [
+                "?" if math.isnan(a) else f"[{a:.4g}, {b:.4g}]" for a, b in zip(low, high, strict=True)
+            ]
+        else:
+            columns |= {f"{name}_interval_low": low, f"{name}_interval_high": high}
+    return columns

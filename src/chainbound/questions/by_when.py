@@ -1,0 +1,127 @@
+"""By when is the target hit? The whole curve, its quantiles, and the mean time given a hit."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chainbound.arrays import Floats, Mask
+from chainbound.chain.model import Chain
+from chainbound.checks import non_negative, whole_number
+from chainbound.errors import InputError, ToleranceWarning
+from chainbound.questions.cost import expected_cost
+from chainbound.questions.probability import hitting_probability
+from chainbound.solve.costs import outward
+from chainbound.solve.problem import GREATEST, LEAST
+from chainbound.solve.steps import Recursion
+from chainbound.states import Selection
+from chainbound.workers import run_each
+
+_MAX_CELLS = 2e8
+
+
+@dataclass(frozen=True, eq=False)
+class Range:
+    """Arrays that certainly enclose some quantity. Their last axis is the state."""
+
+    chain: Chain
+    lower: Floats
+    upper: Floats
+    estimate: Floats | None
+    tight: bool
+    """Whether some process attains each end. If not, they only enclose."""
+
+    def __getitem__(self, state: Hashable) -> tuple[Floats, Floats]:
+        position = self.chain.space.index(state)
+        return self.lower[..., position][()], self.upper[..., position][()]
+
+
+def hitting_curve(chain: Chain, target: Selection, *, steps: int, avoid: Selection | None = None) -> Range:
+    """`hitting_probability` within 0, 1, ..., `steps`, as (steps + 1) x states, from one pass."""
+    goal, through = _masks(chain, target, avoid)
+    steps = whole_number(steps, "The number of steps", 0, _MAX_CELLS // len(goal))
+
+    def curve(sense: int) -> Floats:
+        parts = Recursion(chain.rows, goal.astype(float), through, sense).curve(steps)
+        return np.concatenate([part[sense > 0] for part in parts])
+
+    lower, upper = run_each(curve, [LEAST, GREATEST], size=0 if chain.rows.oracles else len(goal))
+    nominal = _nominal(chain)
+    estimate = _agreed(hitting_curve(nominal, goal, steps=steps, avoid=avoid)) if nominal else None
+    return _range(chain, lower, upper, estimate, True)
+
+
+def hitting_quantile(
+    chain: Chain, target: Selection, level: float = 0.5, *, avoid: Selection | None = None, max_steps: int = 1_000_000
+) -> Range:
+    """Bounds on the least n for which P(hit within n) is at least `level`: by default the median. It may be inf."""
+    goal, through = _masks(chain, target, avoid)
+    if not 0 < non_negative(level, "The level") < 1:
+        raise InputError(f"The level is {level!r}. Give a number between 0 and 1, such as 0.5.")
+    ever, most = hitting_probability(chain, goal, avoid), whole_number(max_steps, "max_steps", 1)
+    ends = []
+    for sense, limit in ((GREATEST, ever.upper), (LEAST, ever.lower)):
+        first, waiting, done = np.full(len(goal), np.inf), limit >= level, 0
+        for part in Recursion(chain.rows, goal.astype(float), through, sense).curve(most):
+            reached = part[sense > 0] >= level
+            first = np.where(waiting & reached.any(axis=0), done + reached.argmax(axis=0), first)
+            waiting, done = waiting & np.isinf(first), done + len(reached)
+            if not waiting.any():
+                break
+        else:
+            name = chain.states[int(waiting.argmax())]
+            warnings.warn(
+                f"From {name!r} the level is not reached in {most:,} steps, so the bounds are wider.",
+                ToleranceWarning,
+                2,
+            )
+        ends.append(np.where(waiting & (sense > 0), done, first))
+    nominal, estimate = _nominal(chain), None
+    if nominal is not None:
+        around = hitting_quantile(nominal, goal, level, avoid=avoid, max_steps=max_steps)
+        estimate = np.where(around.upper <= around.lower + 1, around.lower, np.nan)
+    return Range(chain, ends[0], ends[1], ends[0] if chain.rows.is_precise() else estimate, True)
+
+
+def conditional_hitting_time(chain: Chain, target: Selection, *, tolerance: float = 1e-9) -> Range:
+    """Bounds on the mean time to `target`, given that it is hit. They are NaN where it cannot be.
+
+    They are tight for a precise chain, and where a hit is sure. Otherwise they only enclose, because the time
+    spent on paths that hit, and the chance of such a path, are bounded separately.
+    """
+    chance = hitting_probability(chain, target, tolerance=tolerance)
+    spent = expected_cost(chain, np.c_[chance.lower, chance.upper], target, tolerance=tolerance)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lower, upper = outward(spent.lower / chance.upper, spent.upper / chance.lower)
+    lower = np.maximum(lower, ~chain.mask(target) * (chain.rate is None))
+    nominal = _nominal(chain)
+    estimate = _agreed(conditional_hitting_time(nominal, target, tolerance=tolerance)) if nominal else None
+    return _range(
+        chain,
+        lower,
+        upper,
+        estimate,
+        chain.rows.is_precise() or bool(((chance.lower == 1) | (chance.upper == 0)).all()),
+    )
+
+
+def _masks(chain: Chain, target: Selection, avoid: Selection | None) -> tuple[Mask, Mask]:
+    chain.require_steps()
+    goal = chain.mask(target)
+    return goal, ~goal & ~chain.mask(() if avoid is None else avoid)
+
+
+def _nominal(chain: Chain) -> Chain | None:
+    """The chain behind the estimate, unless that is this one."""
+    if chain.nominal is None or chain.rows.is_precise():
+        return None
+    return replace(chain, rows=chain.nominal, nominal=None)
+
+
+def _agreed(found: Range) -> Floats:
+    return np.where(np.isclose(found.lower, found.upper, rtol=1e-6, atol=0), found.lower / 2 + found.upper / 2, np.nan)
+
+
+def _range(chain: Chain, lower: Floats, upper: Floats, estimate: Floats | None, tight: bool) -> Range:
+    return Range(chain, lower, upper, lower / 2 + upper / 2 if chain.rows.is_precise() else estimate, tight)

@@ -1,0 +1,155 @@
+"""What does the chain cost, until a target, over a horizon, or for ever?"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from chainbound.arrays import Floats, Mask
+from chainbound.chain.model import Chain
+from chainbound.chain.rewards import Rewards
+from chainbound.checks import non_negative, real_array
+from chainbound.errors import InputError, listing
+from chainbound.questions.bounds import BareSolution, Bounds, End, Linear, Question, answer, checked_limit, tabled
+from chainbound.rows.sets import RowSets
+from chainbound.solve.costs import Costed, UndefinedTotalError, costed, total_cost
+from chainbound.solve.horizon import total_over_time, total_within
+from chainbound.solve.problem import Enclosure
+from chainbound.states import Selection
+
+_LEAVING_SHARE = {"start": 1.0, "half": 0.5, "end": 0.0}
+_MAX_STEPS = 1e9
+
+
+def expected_cost(
+    chain: Chain,
+    cost: Any,
+    until: Selection | None = None,
+    within: float | None = None,
+    discount: float = 0.0,
+    count: Literal["start", "end", "half"] = "start",
+    tolerance: float = 1e-9,
+    *,
+    transition_cost: Mapping[tuple[Any, Any], Any] | None = None,
+    steps_per_year: float = 1.0,
+) -> Bounds:
+    """Bounds on the expected total cost from each state, before the chain is in `until`.
+
+    `cost` is a number or an interval for each state, as an array or a dict, or the name of a reward structure.
+    `transition_cost` adds one for each (source, target) taken. Step t is weighted by
+    1 / (1 + discount) ^ (t / steps_per_year). `count` sums the states of steps 0 to `within` - 1 ("start"), of
+    1 to `within` ("end"), or their mean. Paths that never get to `until` keep collecting their costs.
+    In continuous time, a state's cost is a rate.
+    """
+    if count not in _LEAVING_SHARE or (chain.rate and count != "start"):
+        raise InputError(f"count is {count!r}. Give 'start', 'end' or 'half', and in continuous time none.")
+    year = non_negative(steps_per_year, "steps_per_year", above_zero=True)
+    force = float(np.log1p(non_negative(discount, "The discount"))) / year
+    through, rewards = ~chain.mask(() if until is None else until), _rewards(chain, cost, transition_cost)
+    question = _Cost(
+        rewards, through, checked_limit(chain, within, _MAX_STEPS), force, _LEAVING_SHARE[count], chain.rate
+    )
+    try:
+        return answer(chain, question, tolerance)
+    except UndefinedTotalError as error:
+        name = chain.states[min(error.args[0], len(chain.states) - 1)]
+        raise InputError(
+            f"The total from {name!r} is not defined: gains and losses can each add up without end. Give a discount, "
+            "a horizon, or states to stop in."
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Cost(Question):
+    rewards: Rewards
+    through: Mask
+    limit: float | None
+    force: float
+    """The log of the discount factor, for one step or one unit of time."""
+    leaving_share: float
+    rate: float | None
+
+    def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
+        def solve(sense: int) -> End:
+            graph = self._graph(sets, int(sense > 0))
+            if self.limit is None:
+                return BareSolution(total_cost(graph, sense, tolerance))
+            if self.rate is None:
+                return BareSolution(total_within(graph, sense, int(self.limit)))
+            jumps, final = self.limit * (self.rate + self.force), np.zeros(len(self.through))
+            return BareSolution(total_over_time(graph, final, sense, jumps, tolerance, self._scale))
+
+        return solve
+
+    def is_precise(self) -> bool:
+        return self.rewards.is_precise()
+
+    def errors(self, enclosure: Enclosure) -> Floats:
+        return enclosure.errors(self._scale)
+
+    def linear(self, side: int) -> Linear | None:
+        costs = self.rewards.states[:, side] * self.through
+        if len(self.rewards.amounts):
+            return None
+        return Linear(
+            costs,
+            (1 - self.leaving_share) * costs,
+            self.through,
+            np.exp(-self.force),
+            self.limit,
+            costs * (1 - self.leaving_share),
+        )
+
+    @property
+    def _scale(self) -> float:
+        """Where costs of both signs can cancel, errors are relative to at least the largest."""
+        costs = np.r_[self.rewards.states[self.through].ravel(), self.rewards.amounts.ravel(), 0.0]
+        return float(np.abs(costs).max()) if costs.min() < 0 < costs.max() else 0.0
+
+    def _graph(self, sets: RowSets, side: int) -> Costed:
+        rows, costs = tabled(sets), self.rewards.states[:, side]
+        kept, lost, moving = np.exp(-self.force), -np.expm1(-self.force), np.zeros(len(rows.indices))
+        if self.rate is not None:
+            events = self.rate + self.force
+            kept, lost, costs = self.rate / events, self.force / events, costs / events
+        if len(self.rewards.amounts):
+            if rows.n_states - rows.n_real > len(sets.owners):
+                raise InputError("Rows that may go anywhere take no costs on transitions. Put the costs on states.")
+            owners, is_move = np.append(np.arange(rows.n_real), sets.owners)[rows.sources()], rows.indices < rows.n_real
+            moving[is_move] = self.rewards.along(owners[is_move], rows.indices[is_move])[:, side]
+            if self.rate is not None:  # a self-loop is then no event, and a jump comes at the end of its step
+                moving *= kept * (owners != rows.indices)
+        leaving = self.leaving_share * costs
+        return costed(rows, self.through, leaving, costs - leaving, moving, float(kept), float(lost))
+
+
+def _rewards(chain: Chain, cost: Any, moves: Mapping[tuple[Any, Any], Any] | None) -> Rewards:
+    if isinstance(cost, str):
+        if cost not in chain.rewards:
+            raise InputError(
+                f"There is no reward structure {cost!r}. The chain has: {listing(list(chain.rewards), 12) or 'none'}."
+            )
+        rewards = chain.rewards[cost]
+    elif isinstance(cost, Rewards):
+        rewards = cost
+    else:
+        given = chain.space.spread(cost) if isinstance(cost, Mapping) else chain.space.in_order(cost)
+        rewards = Rewards(_intervals([given] * len(chain.states) if np.isscalar(given) else given, "The cost"))
+    if moves:
+        if len(rewards.amounts) or not all(isinstance(key, tuple) and len(key) == 2 for key in moves):
+            raise InputError(
+                "Give the transitions' costs once, as a dict from (source, target) to a number or an interval."
+            )
+        pairs = np.array([[chain.space.index(name) for name in key] for key in moves])
+        rewards = Rewards(rewards.states, pairs, _intervals(list(moves.values()), "The transitions' cost"))
+    return rewards.check("The cost", chain.states)
+
+
+def _intervals(values: Any, what: str) -> Floats:
+    if isinstance(values, list | tuple):
+        values = [(value, value) if np.ndim(value) == 0 else value for value in values]
+    array = real_array(values, what, 1, 2)
+    if array.ndim == 2 and array.shape[1] != 2:
+        raise InputError(f"{what} has shape {array.shape}. Give a number, or a lower and an upper one, for each.")
+    return np.c_[array, array] if array.ndim == 1 else array

@@ -1,0 +1,126 @@
+"""Costs over a horizon, in steps or in continuous time. Each step is rounded in one direction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chainbound.arrays import Floats, Ints
+from chainbound.exact import UNIT
+from chainbound.kernels import kernel, signed
+from chainbound.rows.table import Rows, Scratch, scratch_for
+from chainbound.solve.costs import Costed
+from chainbound.solve.policy import Policy, choose, empty_policy, expectation
+from chainbound.solve.problem import Enclosure
+from chainbound.workers import checkpoint
+
+_CHUNK_CELLS = 1 << 20
+_MAX_SEGMENTS, _LEAST_JUMPS = 2_000, 64
+
+
+def total_within(graph: Costed, sense: int, steps: int) -> Enclosure:
+    """The least or greatest expected sum of the costs of some steps, for the real states."""
+    ends = []
+    for way in (-1, 1):
+        values = np.zeros(graph.rows.n_states)
+        for history in _steps(graph, sense, way, values, steps, empty_policy(graph.rows)):
+            values = history[-1]
+        ends.append(values[: graph.rows.n_real])
+    return Enclosure(*ends)
+
+
+def total_over_time(
+    graph: Costed, final: Floats, sense: int, jumps: float, tolerance: float, scale: float
+) -> Enclosure:
+    """The same where steps come at random, `jumps` of them on average, and the state is then worth `final`.
+
+    A policy that knew each segment's number of steps in advance gives the outer bound, and one that is fixed
+    over each segment gives the inner. Segments are halved until the two agree, relative to at least `scale`.
+    """
+    outer = inner = graph.rows.padded(final, 0)
+    left, length, real, size = jumps, jumps, graph.rows.n_real, None
+    for segment in range(_MAX_SEGMENTS + 1):
+        length = left if segment == _MAX_SEGMENTS else min(length, left)
+        policy = empty_policy(graph.rows)
+        ahead = _after_random_steps(graph, sense, sense, outer, length, policy)
+        rows = graph.rows._replace(lower=policy.masses, upper=policy.masses, kinds=0 * graph.rows.kinds)
+        fixed = graph._replace(rows=rows._replace(loop_tails=0 * rows.loop_tails))
+        behind = _after_random_steps(fixed, sense, -sense, outer, length, empty_policy(rows))
+        size = np.maximum(np.abs(ahead[:real]), scale) if size is None else size
+        allowed = size * (tolerance / 100 + 64 * UNIT * (length + 1000))
+        if (np.abs(ahead - behind)[:real] > allowed).any() and segment < _MAX_SEGMENTS:
+            length /= 2
+            continue
+        if inner is not outer:
+            behind = _after_random_steps(fixed, sense, -sense, inner, length, empty_policy(rows))
+        outer, inner, left, length = ahead, behind, left - length, 2 * length
+        if left <= 0:
+            break
+    return Enclosure(*(end[:real] for end in (inner, outer)[::sense]))
+
+
+def _after_random_steps(graph: Costed, sense: int, way: int, values: Floats, mean: float, policy: Policy) -> Floats:
+    """The mean of the values after a Poisson number of steps. `policy` is left as it was near half way."""
+    if not mean:
+        return values
+    pace = min(2.0 ** np.floor(np.log2(mean / _LEAST_JUMPS)), 1.0)  # more and smaller steps, so less is foreseen
+    mean /= pace
+    mode, reach = int(mean), int(40 * mean**0.5) + 200  # the chance of any other number is below 1e-300
+    fewer, more = np.arange(mode, max(mode - reach, 0), -1) / mean, mean / np.arange(mode + 1, mode + reach)
+    weights = np.r_[fewer.cumprod()[::-1], 1.0, more.cumprod()]
+    weights, first = weights[: np.flatnonzero(weights > 1e-300)[-1] + 1] / weights.sum(), mode - len(fewer)
+    total, magnitude = (weights[0] * (first == 0) * each for each in (values, np.abs(values)))
+    half = mode // 2
+    done, start = 0, values
+    for steps, own in ((half, policy), (first + len(weights) - 1 - half, empty_policy(graph.rows))):
+        for history in _steps(graph, sense, way, values, steps, own, pace):
+            places = np.arange(done + 1, done + 1 + len(history)) - first
+            if places[-1] >= 0:
+                shares = np.where(places >= 0, weights[np.maximum(places, 0)], 0.0)
+                total, magnitude = total + shares @ history, magnitude + shares @ np.abs(history)
+            done, values = done + len(history), history[-1]
+    blur = 4 * len(weights) * UNIT * magnitude + 1e-298 * (magnitude > 0) * np.abs(values).max()
+    return np.where(graph.through, total + way * blur, start)
+
+
+def _steps(
+    graph: Costed, sense: int, way: int, values: Floats, steps: int, policy: Policy, pace: float = 1.0
+) -> Iterator[Floats]:
+    """The values after each step, some steps at a time, rounded up if `way` is 1 and down if it is -1.
+
+    Each is taken with the chance `pace`.
+    """
+    rows, worth, scratch = graph.rows, sense * values, scratch_for(graph.rows)
+    order, chunk = np.flatnonzero(graph.through)[::-1].astype(np.uint32), 1 + _CHUNK_CELLS // len(rows.indices)
+    for done in range(0, steps, chunk):
+        checkpoint("Step %d of %d", done, steps)
+        history = np.empty((min(chunk, steps - done), len(worth)))
+        _advance(rows, order, sense * graph.costs, float(sense * way), pace, worth, policy, scratch, history)
+        yield sense * history + 0.0
+
+
+@kernel
+def _advance(
+    rows: Rows,
+    order: Ints,
+    gains: Floats,
+    lean: float,
+    pace: float,
+    worth: Floats,
+    policy: Policy,
+    scratch: Scratch,
+    history: Floats,
+) -> None:
+    for ahead in history:
+        for state in range(len(worth)):
+            ahead[state] = worth[state]
+        for state in order:
+            doubt, start = choose(rows, signed(state), worth, policy, scratch), signed(rows.indptr[state])
+            mean, magnitude = expectation(policy.masses, start, rows.indptr[state + 1] - start, scratch.gains)
+            ahead[state] = gains[state] + mean + lean * (8 * UNIT * (magnitude + abs(gains[state])) + doubt)
+            if state >= rows.n_real:
+                worth[state] = ahead[state]
+            elif pace < 1:
+                blur = 3 * UNIT * (abs(worth[state]) + pace * abs(ahead[state]))
+                ahead[state] = worth[state] + pace * (ahead[state] - worth[state]) + lean * blur
+        for state in range(rows.n_real):
+            worth[state] = ahead[state]
