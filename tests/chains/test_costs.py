@@ -12,7 +12,7 @@ import kinds
 import oracle
 from models import chain_of
 
-TABLED = [kinds.intervals, kinds.contamination, kinds.total_variation, kinds.hull]
+TABLED = [kinds.intervals, kinds.contamination, kinds.total_variation, kinds.hull, kinds.constraints]
 HIV = [[1251, 350, 116, 17], [0, 731, 512, 15], [0, 0, 1312, 437], [0, 0, 0, 0]]  # Chancellor et al., 1997
 
 

@@ -106,7 +106,9 @@ def risk_times(rows, target, risk):
     return times
 
 
-@pytest.mark.parametrize("kind", [kinds.intervals, kinds.contamination, kinds.total_variation, kinds.hull])
+@pytest.mark.parametrize(
+    "kind", [kinds.intervals, kinds.contamination, kinds.total_variation, kinds.hull, kinds.constraints]
+)
 @pytest.mark.parametrize("risk", [0.01, 0.4])
 def test_risk_sensitive_times_agree_with_every_extreme_matrix(kind, risk):
     for chain, vertices, target, _ in kinds.samples(kind, 60):

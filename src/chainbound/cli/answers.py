@@ -107,7 +107,7 @@ def _columns(name: str, bounds: Any, shown: list[int], output: Format, sure: boo
     )
     if bounds.estimate is not None:
         columns[f"{name}{':' if readable else '_'}estimate"] = bounds.estimate[shown].tolist()
-    if sure and isinstance(bounds, cb.Bounds):
+    if sure and name in ("probability", "time", "cost"):
         try:
             low, high = zip(*(cb.confidence_interval(bounds, bounds.chain.states[at]) for at in shown), strict=True)
         except InputError:  # too large, or no such interval for this question

@@ -69,9 +69,8 @@ class Posterior:
             normalise(smoothed, some, after[::-1][at])
             normalise(filtered, some)
             out.smoothed[at], out.filtered[at] = smoothed, filtered
-            out.ratios[at] = (
-                smoothed * before[at].sum(axis=1, keepdims=True) / np.where(before[at] > 0, before[at], np.inf)
-            )
+            plain = np.maximum(before[at], 0.0)  # moves into a step in logs are counted below
+            out.ratios[at] = smoothed * plain.sum(axis=1, keepdims=True) / np.where(plain > 0, plain, np.inf)
         if not len(matrix):
             return matrix
         out.ratios[self._is_first[low:high]] = 0.0

@@ -45,7 +45,8 @@ class Fitter:
                 )
             means = np.tile(np.nanmean(self._points, axis=0), (n_states, 1))
             self.pooled = Gaussian(means.reshape(self.pooled.means.shape), np.tile(self._spread, (n_states, 1)))
-        self.pooled = self.refitted(self.pooled, np.ones((len(self._points), n_states)))
+        if like is None:
+            self.pooled = self.refitted(self.pooled, np.ones((len(self._points), n_states)))
 
     @property
     def n_parameters(self) -> int:

@@ -14,8 +14,8 @@ from chainbound.chain.model import Chain
 from chainbound.checks import distributions, non_negative, whole_number
 from chainbound.errors import InputError, ToleranceWarning, VerificationError
 from chainbound.exact import ULP
+from chainbound.rows.polytope import Polytope
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import Rows
 from chainbound.solve.problem import GREATEST, LEAST, Enclosure
 from chainbound.solve.solution import Solution
 from chainbound.solve.steps import Recursion
@@ -194,11 +194,14 @@ def checked_limit(chain: Chain, within: float | None, most: float = 1e18) -> flo
     return float(within)
 
 
-def tabled(sets: RowSets) -> Rows:
-    """The table, for the questions that do not consult oracles."""
-    if sets.oracles:
-        raise InputError("This question takes no rows with constraints or optimisers. Give those rows as a Hull.")
-    return sets.table
+def without_oracles(sets: RowSets) -> RowSets:
+    """For the questions that do not consult oracles: constrained rows as the hulls of their vertices."""
+    vertices = {state: each.vertices if isinstance(each, Polytope) else None for state, each in sets.oracles.items()}
+    if not all(vertices.values()):
+        raise InputError(
+            "This question takes no optimiser, and constraints on up to about 10 entries. Give a Hull instead."
+        )
+    return sets.with_hulls({state: found or [] for state, found in vertices.items()}) if vertices else sets
 
 
 def answer(chain: Chain, question: Question, tolerance: float) -> Bounds:

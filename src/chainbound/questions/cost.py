@@ -11,7 +11,16 @@ from chainbound.chain.model import Chain
 from chainbound.chain.rewards import Rewards
 from chainbound.checks import non_negative, real_array
 from chainbound.errors import InputError, listing
-from chainbound.questions.bounds import BareSolution, Bounds, End, Linear, Question, answer, checked_limit, tabled
+from chainbound.questions.bounds import (
+    BareSolution,
+    Bounds,
+    End,
+    Linear,
+    Question,
+    answer,
+    checked_limit,
+    without_oracles,
+)
 from chainbound.rows.sets import RowSets
 from chainbound.solve.costs import Costed, UndefinedTotalError, costed, total_cost
 from chainbound.solve.horizon import total_over_time, total_within
@@ -71,6 +80,8 @@ class _Cost(Question):
     rate: float | None
 
     def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
+        sets = without_oracles(sets)
+
         def solve(sense: int) -> End:
             graph = self._graph(sets, int(sense > 0))
             if self.limit is None:
@@ -108,7 +119,7 @@ class _Cost(Question):
         return float(np.abs(costs).max()) if costs.min() < 0 < costs.max() else 0.0
 
     def _graph(self, sets: RowSets, side: int) -> Costed:
-        rows, costs = tabled(sets), self.rewards.states[:, side]
+        rows, costs = sets.table, self.rewards.states[:, side]
         kept, lost, moving = np.exp(-self.force), -np.expm1(-self.force), np.zeros(len(rows.indices))
         if self.rate is not None:
             events = self.rate + self.force

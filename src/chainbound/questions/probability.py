@@ -17,7 +17,6 @@ from chainbound.questions.bounds import (
     Question,
     answer,
     checked_limit,
-    tabled,
 )
 from chainbound.rows.sets import RowSets
 from chainbound.solve.costs import costed
@@ -64,7 +63,7 @@ class _Probability(Question):
             size, rate = len(self.target), self.rate
             if rate is not None:
                 graph = costed(
-                    tabled(sets), self.through, np.zeros(size), np.zeros(size), np.zeros(len(sets.table.indices))
+                    sets.table, self.through, np.zeros(size), np.zeros(size), np.zeros(len(sets.table.indices))
                 )
                 low, high = total_over_time(graph, self.target.astype(float), sense, limit * rate, tolerance, 0.0)
                 ever = hitting_solver(sets, self.target, self.through, _problem, tolerance)(sense).enclosure

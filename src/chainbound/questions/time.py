@@ -10,7 +10,7 @@ from chainbound.arrays import Floats, Mask
 from chainbound.chain.model import Chain
 from chainbound.checks import non_negative
 from chainbound.errors import InputError
-from chainbound.questions.bounds import BareSolution, Bounds, End, Linear, Question, answer, tabled
+from chainbound.questions.bounds import BareSolution, Bounds, End, Linear, Question, answer, without_oracles
 from chainbound.rows.sets import RowSets
 from chainbound.solve.costs import outward
 from chainbound.solve.graph import distances
@@ -42,7 +42,7 @@ class _RiskTime(Question):
     rate: float | None
 
     def solver(self, sets: RowSets, tolerance: float) -> Callable[[int], End]:
-        tabled(sets)
+        sets = without_oracles(sets)
         if self.rate is not None and self.risk >= self.rate:  # no state is left that fast
             never = np.where(self.target, 0.0, np.inf)
             return lambda _: BareSolution(Enclosure(never, never))

@@ -92,13 +92,21 @@ class RowSets:
         """The table, in which each oracle stands for the hull of these members."""
         if not members:
             return self._without_oracles
+        entries, owners = self._as_vertices(members)
+        return _with_hulls(self._without_oracles, owners, entries.row, entries.col, entries.data)
+
+    def with_hulls(self, members: Members) -> "RowSets":
+        """These sets, with the hulls of some members in place of their oracles."""
+        entries, owners = self._as_vertices(members)
+        hulls = RowSets.of_hulls(entries.tocsr(), owners)
+        return self.mixed(hulls, hulls.kinds > 0)
+
+    def _as_vertices(self, members: Members) -> tuple[Any, Ints]:
         owners = np.array([state for state, found in members.items() for _ in found])
         targets = [self.oracles[state].successors for state in owners.tolist()]
-        masses = np.array(
-            [float(mass) or 5e-324 * bool(mass) for found in members.values() for row in found for mass in row]
-        )
+        masses = [float(mass) or 5e-324 * bool(mass) for found in members.values() for row in found for mass in row]
         vertex = np.repeat(np.arange(len(owners)), list(map(len, targets)))
-        return _with_hulls(self._without_oracles, owners, vertex, np.concatenate(targets), masses)
+        return sparse.coo_array((masses, (vertex, np.concatenate(targets))), (len(owners), len(self.kinds))), owners
 
     @cached_property
     def _without_oracles(self) -> Rows:
