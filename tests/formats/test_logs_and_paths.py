@@ -72,6 +72,9 @@ def test_snapshots_agree_with_looking_at_each_date(write, spelling, step, watche
         ("id,month,state\n1,2000-01,A\n1,2000-02,A\n1,2000-03,B\n2,Feb 2000,A\n2,Mar 2000,B\n", {}),
         ("who,when,how\n1,1,A\n1,3,B\n2,2,A\n2,3,B\n", {"id_column": "who", "time_column": "when", "step": 1}),
         ("id,state\n1,A\n2,A\n1,A\n2,B\n1,B\n", {}),
+        ("weather\nA\nA\nB\n\nA\nB\n", {}),
+        ("customer,jan,feb,mar\nx,A,A,B\ny,A,B,\n", {"kind": "paths"}),
+        ("journey\nA > A > B\nA > B\n", {}),
         ("A,A,B\nA,B\n", {}),
         ("path,count\nA > B,2\nA -> A,1\nB,9\n", {}),
     ],
@@ -80,11 +83,29 @@ def test_other_shapes_of_the_same_data(write, text, options):
     assert_counts(cb.read_chain(write(text), **options), [[1, 2], [0, 0]])
 
 
+@pytest.mark.parametrize(
+    ("step", "dates"),
+    [
+        ("year", "2020-12-31 2021-12-31 2022-12-30 2023-12-29"),
+        ("month", "2024-03-29 2024-04-30 2024-05-31 2024-06-28"),
+        ("month", "2023-04-30 2023-05-30 2023-06-30 2023-07-30"),
+        ("month", "202311 202312 202401 202402"),
+        ("day", "2024-10-26T00:00+02:00 2024-10-27T00:00+02:00 2024-10-28T00:00+01:00 2024-10-29T00:00+01:00"),
+    ],
+)
+def test_a_panel_whose_dates_stray_a_little(write, step, dates):
+    rows = "".join(f"7,{day},{state},3\n" for day, state in zip(dates.split(), "ABAB", strict=True))
+    for options in ({}, {"step": step}, {"step": step, "watched_to": "end"}):
+        assert_counts(
+            cb.read_chain(write("CustomerID,EventTime,CreditRating,paid\n" + rows), **options), [[0, 2], [1, 0]]
+        )
+
+
 def test_of_two_states_at_one_time_the_lower_row_counts(write):
     rows = [
         f"{unit},{time},{state}\n" for time, state in ((0, "B"), (1, "A"), (0, "A"), (1, "B")) for unit in range(9000)
     ]
-    chain = cb.read_chain(write("id,t,state\n" + "".join(rows)))
+    chain = cb.read_chain(write("id,t,state\n" + "".join(rows)), id_column="id")
     assert_counts(chain, [[0, 9000], [0, 0]])
     assert "18,000 cases" in " ".join(chain.notes)
 
@@ -107,6 +128,10 @@ def test_one_sequence_down_a_column(write):
         (C20 + "7,31-12-2003,\n", {}, "Line 4: the state '' is empty"),
         (C20 + "8,31-12-2000,A\n", {"step": "year"}, "--watched-to"),
         (C20, {"step": "1m"}, "Write it as"),
+        ("id,date,state\n1,30-Jan,A\n1,31-Jan,B\n", {}, "Line 2: the time '30-Jan' is no date"),
+        ("id,date,state\n1,24-01-29,A\n1,24-01-30,B\n", {}, "may start with its year"),
+        ("id,month,state\n1,1,A\n2,2,B\n", {}, "No id is seen at two steps"),
+        ("path,count\na > b,\nb > a,50\n", {}, "Line 2: '' is no count"),
         (C20, {"step": 1}, "needs a unit"),
         ("path,won\na > b,1\n", {}, "each way to end"),
         ("path,won,lost\na > b,1,2\nb > a,1,x\n", {}, "Line 3: 'x' is no count"),

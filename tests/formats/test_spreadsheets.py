@@ -34,6 +34,18 @@ def test_sheets_and_tables_are_chosen_not_guessed(tmp_path):
     assert [each.observation for each in cb.read_observations(path, M, columns=["y"], sheet="readings")] == [0, None, 1]
 
 
+@pytest.mark.parametrize("broken", ["#N/A", "=5+5"])
+def test_a_broken_cell_is_no_zero(tmp_path, broken):
+    with pytest.raises(cb.InputError, match="Line 2: '#ERROR'"):
+        cb.read_chain(workbook(tmp_path / "book.xlsx", counts=[["from", "a", "b"], ["a", 90, broken], ["b", 5, 50]]))
+
+
+def test_a_csv_keeps_the_order_of_states_and_a_frame_its_digits(tmp_path):
+    cb.write_chain(cb.Chain.from_matrix([[0.5, 0, 0.5], [0, 1, 0], [0, 0, 1]]), tmp_path / "m.csv")
+    assert cb.read_chain(tmp_path / "m.csv").states == ("0", "1", "2")
+    assert "rounding" in cb.read_chain(pd.DataFrame({"a": [0.33, 0.5], "b": [0.66, 0.5]})).notes[0]
+
+
 def test_data_frames():
     matrix = pd.DataFrame([[0.1, 0.9], [1, 0]], ["NA", "01"], ["01", "NA"])
     edges = pd.DataFrame({"from": ["NA", "NA"], "to": ["NA", "01"], "probability": [0.9, 0.1]})

@@ -32,7 +32,11 @@ def read_chain_table(text: str, options: Options) -> Chain:
     is_named = any(options.peek(f"{role}_column") for role in ("id", "time", "state"))
     if at + 1 < len(top) and widest > 1 and (kind == "log" or (kind is None and (is_named or looks_like_log(top[at])))):
         return read_log(text, table.delimiter, top[at], top[at + 1], options)
-    if 10 * sum(any(map(ARROW.search, row.cells)) for row in top[at + (widest > 2) :]) > len(top):
+    titles, arrows = (
+        {cell.casefold() for cell in top[at].cells},
+        sum(any(map(ARROW.search, row.cells)) for row in top[at + (widest > 2) :]),
+    )
+    if not titles & {"state", "status", "rating"} and (10 * arrows > len(top) or (arrows and "path" in titles)):
         return read_paths(list(table.rows), table.trusted_marks, options)
     cells = [cell for row in top for cell in row.cells if cell]
     repeats = len(cells) > 1.5 * len(set(cells)) and not any(map(looks_like_number, cells))

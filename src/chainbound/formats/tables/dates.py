@@ -50,8 +50,8 @@ def parse_step(step: object) -> Step:
 def day_of(text: str, day_first: bool) -> int | None:
     """The start of the day, or None if it is none. A month or a quarter stands for its last day."""
     text = text.lower()
-    if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text):
-        text = "-".join(compact.groups())
+    if compact := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)?", text):
+        text = "-".join(filter(None, compact.groups()))
     if quarter := re.fullmatch(r"(\d{4})\W?q([1-4])", text) or re.fullmatch(r"(?=q.\W?(\d{4}))q([1-4])\W?\d{4}", text):
         text = f"{quarter[1]}-{3 * int(quarter[2])}"
     parts = re.findall(r"\d+|[^\W\d年月日]+", _FILLER.sub(" ", text))
@@ -69,7 +69,7 @@ def day_of(text: str, day_first: bool) -> int | None:
         numbers.insert(0, str(_MONTHS.index(words[0][:3]) + 1))
     elif day_first and not year_first:
         numbers.reverse()
-    if len(year) not in (2, 4) or (len(year) == 2 and len(numbers) == 1 and not words):
+    if len(year) not in (2, 4) or (len(year) == 2 and len(numbers) == 1) or ":" in text:
         return None
     full_year, month = int(year) + (0 if len(year) == 4 else 1900 if int(year) > 68 else 2000), int(numbers[0])
     try:

@@ -18,10 +18,15 @@ from chainbound.formats.tables.log_columns import LogColumns
 from chainbound.formats.tables.snapshots import Events, consecutive_counts, first_uneven_gap, snapshot_counts
 
 _TITLES = {
-    "id": r"(.*[ _.-]|\w{4,})?id|id[ _.-].*|customer|patient|subject|obligor|issuer|company|firm|unit|user|machine",
-    "time": r"(.*[ _.-])?(date|time|timestamp|datetime)|\w+date|year|month|quarter|week|day|period|cycle|step|t",
+    "id": r"(.*[ _.-])?id|id[ "
+    "_.-].*|customer|(?:customer|patient|user|firm|loan)id|patient|subject|obligor|issuer|company|firm|unit|user|machine",
+    "time": r"(.*[ _.-])?(date|time|timestamp|datetime)|year|month|quarter|week|day|period|cycle|step|t",
     "state": r"(.*[ _.-])?(state|status|rating|grade|stage)",
 }
+
+
+def _fits(pattern: str, title: str) -> bool:
+    return bool(re.fullmatch(pattern, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).casefold()))
 
 
 def _roles(header: Row, options: Options) -> dict[str, int]:
@@ -29,7 +34,7 @@ def _roles(header: Row, options: Options) -> dict[str, int]:
     columns = {}
     for role, pattern in _TITLES.items():
         name = options.take(f"{role}_column")
-        found = [at for at, title in enumerate(header.cells) if re.fullmatch(pattern, title.casefold())]
+        found = [at for at, title in enumerate(header.cells) if _fits(pattern, title)]
         if name is None and len(found) > 1:
             raise InputError(
                 f"Any of {listing([header.cells[at] for at in found])} may be the {role}. Choose with "
@@ -41,9 +46,7 @@ def _roles(header: Row, options: Options) -> dict[str, int]:
 
 
 def looks_like_log(header: Row) -> bool:
-    roles = {
-        role for role, pattern in _TITLES.items() for title in header.cells if re.fullmatch(pattern, title.casefold())
-    }
+    roles = {role for role, pattern in _TITLES.items() for title in header.cells if _fits(pattern, title)}
     return len(roles) > 1 and ("state" in roles or header.filled == 3)
 
 
@@ -84,6 +87,10 @@ def read_log(text: str, delimiter: str, header: Row, first: Row, options: Option
 
     kept = events.last_at_each(events.times)
     if clashes := np.count_nonzero(~kept[:-1] & (events.states[1:] != events.states[:-1])):
+        if clashes > 0.2 * len(kept) and not options.peek("id_column"):
+            raise InputError(
+                f"In {clashes:,} cases one id has different states at one time. Confirm or correct {flag('id_column')}."
+            )
         notes.append(f"Where one id has different states at one time ({clashes:,} cases), the lowest row counts.")
     events = events if kept.all() else events.where(kept)
     if step is not None:
@@ -96,6 +103,8 @@ def read_log(text: str, delimiter: str, header: Row, first: Row, options: Option
     else:
         counts = consecutive_counts(events, len(names))
         notes.append("Each row is one step.")
+    if not counts.sum():
+        raise InputError(f"No id is seen at two steps. Check {flag('id_column')}, the step and the end of observation.")
     chain = ratings.learned(counts, names, options)
     return replace(chain, notes=(*notes, *chain.notes))
 

@@ -99,7 +99,10 @@ def _edge_list(header: Row, rows: Iterable[Row]) -> Cells:
         cells.add(row.line, *ends, values[0] if len(values) == 1 else f"[{values[0]};{values[1]}]")
     if not positions:
         raise InputError(f"No transition follows the header on line {header.line}. Give one a line.")
-    cells.names = list(positions)
+    order = list(dict.fromkeys([*cells.sources, *cells.targets]))  # as the rows of a matrix would come
+    place, names = {old: new for new, old in enumerate(order)}, list(positions)
+    cells.names = [names[old] for old in order]
+    cells.sources, cells.targets = ([place[old] for old in column] for column in (cells.sources, cells.targets))
     spellings = Counter(name.casefold() for name in positions)
     if alike := [name for name in positions if spellings[name.casefold()] > 1]:
         cells.notes.append(f"Names that differ only in case are different states: {listing(alike)}.")

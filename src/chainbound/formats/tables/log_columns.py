@@ -89,7 +89,7 @@ class LogColumns:
 
     def _has_numbers(self) -> bool:
         numbers = all(re.fullmatch(r"-?\d+([.,]\d+)?(e[-+]?\d+)?", cell) for cell in self._sample)
-        return numbers and not all(len(cell) == 8 and day_of(cell, False) is not None for cell in self._sample)
+        return numbers and not all(len(cell) in (6, 8) and day_of(cell, False) is not None for cell in self._sample)
 
     def line(self, row: int) -> int:
         return self._first_line + self._frame["row"][int(row)]
@@ -136,6 +136,11 @@ class LogColumns:
         return times, watched and float(watched)
 
     def _days(self, codes: Ints, days: list[str], day_first: bool | None, notes: list[str]) -> Ints:
+        if day_first is None:
+            two_digits = np.array([bool(re.fullmatch(r"\d\d-\d\d-\d\d", day)) for day in days])[codes]
+            self._refuse(
+                two_digits, "time", "may start with its year. Write four digits, or say --day-first or --month-first"
+            )
         parsed = {first: [day_of(day, first) for day in days] for first in (True, False) if day_first in (None, first)}
         fewest = min(values.count(None) for values in parsed.values())
         self._orders = [first for first, values in parsed.items() if values.count(None) == fewest]

@@ -15,9 +15,8 @@ from chainbound.formats.tables.layouts import TOTALS
 from chainbound.formats.tables.numbers import Spelling, looks_like_number
 
 ARROW = re.compile(r"(?<=[^\s-])\s*(?:-{0,2}>|\u2192)\s*(?=\S)")
-_WEIGHT = re.compile(r"counts?|weights?|n|freq(uency)?|times|total|users|journeys")
-_AMOUNT = re.compile(r"value|revenue|cost|amount|(^|[ _])id$|^$")
-_STATE_TITLES = ("state", "states", "status", "rating", "sequence", "path", "paths")
+_WEIGHT = re.compile(r"counts?|weights?|n|freq(uency)?|times|total|users|sessions|visits|journeys")
+_AMOUNT = re.compile(r"value|revenue|cost|amount|rate|share|length|index|(^|[ _])id$|^$")
 START = "start"
 
 
@@ -25,7 +24,8 @@ def read_paths(rows: list[Row], trusted: str, options: Options) -> Chain:
     first = next(at for at, row in enumerate(rows) if any(map(ARROW.search, row.cells)))
     column = next(at for at, cell in enumerate(rows[first].cells) if ARROW.search(cell))
     width = rows[first].filled
-    while first and _is_data(rows[first - 1], column, width):  # paths of a single state
+    states = {state for row in rows[first:] for state in ARROW.split("".join(row.cells[column : column + 1]))}
+    while first and _is_data(rows[first - 1], column, width, states):  # paths of a single state
         first -= 1
     header, body = rows[first - 1] if first and rows[first - 1].filled >= width - 1 else None, rows[first:]
     if header is None and width > 2:
@@ -45,7 +45,9 @@ def read_paths(rows: list[Row], trusted: str, options: Options) -> Chain:
             raise InputError(f"Line {row.line}: the path {row.cells[column][:60]!r} lacks a state. Fill it in.")
 
     named = options.take("outcomes")
-    numeric = [at for at, cell in enumerate(body[0].cells) if at != column and looks_like_number(cell)]
+    numeric = sorted(
+        {at for row in body[:200] for at, cell in enumerate(row.cells) if at != column and looks_like_number(cell)}
+    )
     chosen = [at for at in numeric if not _AMOUNT.search(titles[at].casefold())]
     chosen = (
         chosen
@@ -84,25 +86,33 @@ def read_paths(rows: list[Row], trusted: str, options: Options) -> Chain:
 
 def read_sequences(rows: list[Row], options: Options) -> Chain:
     """One sequence down a column, or one along each row."""
+    notes, later = [], {cell for row in rows[1:] for cell in row.cells}
+    if len(rows) > 1 and not later & set(filter(None, rows[0].cells)):
+        notes, rows = [f"Line {rows[0].line} is taken as the header, since nothing in it comes again."], rows[1:]
     if any(row.filled > 1 for row in rows):
-        sequences, note = [row.cells for row in rows], f"{len(rows):,} sequences, one along each row."
+        sequences, firsts = [row.cells for row in rows], [row.cells[0] for row in rows]
+        if len({*firsts}) > 1 and not {*firsts} & {cell for row in rows for cell in row.cells[1:]}:
+            if len({*firsts}) < len(rows):
+                raise InputError(f"The first column may hold ids or states. For ids, give {flag('id_column')}.")
+            sequences = [cells[1:] for cells in sequences]
+            notes.append("The first column is taken as ids.")
+        notes.append(f"{len(rows):,} sequences, one along each row.")
     else:
-        cells = [next(filter(None, row.cells)) for row in rows]
-        titled = cells[0].casefold() in _STATE_TITLES or (
-            not looks_like_number(cells[0]) and all(map(looks_like_number, cells[1:]))
+        spacing, sequences = min(np.diff([row.line for row in rows]), default=1), [[]]
+        for before, row in zip([rows[0], *rows], rows, strict=False):
+            if row.line - before.line > spacing:
+                sequences.append([])
+            sequences[-1].append(next(filter(None, row.cells)))
+        notes.append(
+            f"States down a column, in {len(sequences):,} run{'s' * (len(sequences) > 1)} without a blank line."
         )
-        sequences, note = (
-            [cells[titled:]],
-            f"One sequence of states, from line {rows[min(titled, len(rows) - 1)].line} down.",
-        )
-    return _with_notes(
-        options.chain_from_counts(*count_transitions([cell or None for cell in row] for row in sequences)), [note]
-    )
+    counts = count_transitions([cell or None for cell in row] for row in sequences)
+    return _with_notes(options.chain_from_counts(*counts), notes)
 
 
-def _is_data(row: Row, column: int, width: int) -> bool:
+def _is_data(row: Row, column: int, width: int, states: set[str]) -> bool:
     if width == 1:
-        return row.filled == 1 and row.cells[column].casefold() not in _STATE_TITLES and " " not in row.cells[column]
+        return row.filled == 1 and "".join(row.cells) in states
     return row.filled == width and any(map(looks_like_number, row.cells))
 
 

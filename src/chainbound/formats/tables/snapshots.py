@@ -32,16 +32,25 @@ def first_uneven_gap(events: Events) -> int | None:
     """The first event that follows its unit's last at another distance than the first such event does."""
     later = np.flatnonzero(~events.is_last()) + 1
     gaps = events.times[later] - events.times[later - 1]
-    even = np.isclose(gaps, gaps[:1], rtol=1e-9, atol=0)
-    if not even.all() and events.times.dtype.kind == "i":
-        months = round(float(gaps[0]) / (30.44 * DAY))
-        before, after = events.times[later - 1], events.times[later]
-        even = (
-            (_months_later(before, months, True) == after) | (_months_later(before, months, False) == after)
-            if months
-            else even
-        )
+    even = np.isclose(gaps, gaps[:1], rtol=1e-9, atol=_leeway(gaps[0]) if len(gaps) and gaps.dtype.kind == "i" else 0)
     return None if even.all() else int(later[even.argmin()])
+
+
+def _leeway(length: float) -> int:
+    """How far regular dates may stray: by months' lengths and by weekends, or by daylight saving."""
+    return 7 * DAY if length >= 25 * DAY else 2 * DAY // 24 if length >= 0.9 * DAY else 0
+
+
+def _regular_steps(events: Events, step: Step) -> Ints | None:
+    """If the log is a panel, with rows a whole number of steps apart: a running count of those steps."""
+    length = step.months * 30.44 * DAY or step.length
+    if events.times.dtype.kind != "i" or not _leeway(length):
+        return None
+    gaps, within = np.diff(events.times), ~events.is_last()[:-1]
+    steps = np.round(gaps / length)
+    if not ((np.abs(gaps - steps * length) <= _leeway(length)) & (steps >= 1))[within].all() or within.sum() < 2:
+        return None
+    return np.append(0, steps * within).cumsum().astype(np.int64)
 
 
 def snapshot_counts(events: Events, size: int, step: Step, end: Any, final: Mask) -> Any:
@@ -51,7 +60,12 @@ def snapshot_counts(events: Events, size: int, step: Step, end: Any, final: Mask
     """
     is_last = events.is_last()
     lengths = np.diff(np.flatnonzero(is_last), prepend=-1)
-    if end is None:
+    if (regular := _regular_steps(events, step)) is not None:
+        index, last = regular - np.repeat(regular[is_last], lengths), np.zeros(len(regular), np.int8)
+        if end is not None:
+            latest = events.times[is_last] - _leeway(step.months * 30 * DAY or step.length)
+            index += np.repeat(_next_snapshot(latest, np.asarray(end), step)[0], lengths)
+    elif end is None:
         origins = np.repeat(events.times[is_last.nonzero()[0] - lengths + 1], lengths)
         index, on_time = _next_snapshot(events.times, origins, step)
         last = np.repeat(index[is_last] - ~(on_time[is_last] | final[events.states[is_last]]), lengths)
@@ -85,7 +99,7 @@ def _next_snapshot(times: np.ndarray, origins: np.ndarray, step: Step) -> tuple[
         index, early = np.divmod(origins - times, int(step.length))
         return -index, early == 0
     index = -((_month_of(origins) - _month_of(times)) // step.months)
-    snapshots = _months_later(origins, index * step.months, True)
+    snapshots = _months_later(origins, index * step.months)
     return index + (snapshots < times), snapshots == times
 
 
@@ -103,9 +117,8 @@ def _start_of(months: Ints) -> Ints:
     )
 
 
-def _months_later(times: np.ndarray, months: Any, keep_month_end: bool) -> Ints:
+def _months_later(times: np.ndarray, months: Any) -> Ints:
     month = _month_of(times)
     days, clock = np.divmod(times - _start_of(month), DAY)
-    if keep_month_end:
-        days = np.where(times + DAY >= _start_of(month + 1), 31, days)
+    days = np.where(times + DAY >= _start_of(month + 1), 31, days)  # the end of a month stays one
     return np.minimum(_start_of(month + months) + days * DAY, _start_of(month + months + 1) - DAY) + clock

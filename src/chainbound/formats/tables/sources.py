@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,13 @@ from chainbound.formats.text import MAX_BYTES, extension, read_bytes, read_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MAX_CELLS = 100_000_000
+_BROKEN = re.compile(
+    rb'<c r="([A-Z]{1,3})(\d{1,7})"(?:[^>]* t="e"|(?![^>]* t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>|</c>))'
+)
 
 
 def is_frame(source: Any) -> bool:
-    return hasattr(source, "columns")
+    return hasattr(source, "to_csv") or hasattr(source, "write_csv")
 
 
 def table_text(source: Any, sheet: str | int | None) -> str:
@@ -28,8 +32,9 @@ def table_text(source: Any, sheet: str | int | None) -> str:
     if is_frame(source):
         if hasattr(source, "write_csv"):
             return source.write_csv()
+        source = source.to_frame() if source.ndim == 1 else source
         numbered = source.index.name is None and list(source.index) == list(range(len(source)))
-        return source.to_csv(index=not numbered or list(source.columns) == list(source.index), float_format="%.17g")
+        return source.to_csv(index=not numbered or list(source.columns) == list(source.index))
     if extension(source) == ".mtx":
         matrix = read_matrix_market(read_text(source))
         if matrix.shape[0] * matrix.shape[1] > _MAX_CELLS:
@@ -78,6 +83,9 @@ def _sheet_text(data: bytes, sheet: str | int | None) -> str:
         if len(chosen) != 1:
             raise InputError(f"The workbook has the sheets {listing(names, 12)}. Choose one with {flag('sheet')}.")
         rows = book.get_sheet_by_name(chosen[0], load_merged_cells=False).to_python(skip_empty_area=False)
+        for row, column in _broken_cells(data, names.index(chosen[0]) + 1):
+            if row < len(rows) and column < len(rows[row]) and rows[row][column] == "":
+                rows[row][column] = "#ERROR"
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"The workbook cannot be read: {error}. Check that it is whole, and has no password."
@@ -88,3 +96,11 @@ def _sheet_text(data: bytes, sheet: str | int | None) -> str:
         )
         csv.writer(text, lineterminator="\n").writerows(cells)
         return text.getvalue()
+
+
+def _broken_cells(data: bytes, sheet: int) -> Iterator[tuple[int, int]]:
+    """The cells that hold an error, or a formula without a value. The workbook library reports them as empty."""
+    name = f"xl/worksheets/sheet{sheet}.xml"
+    if zipfile.is_zipfile(io.BytesIO(data)) and name in (archive := zipfile.ZipFile(io.BytesIO(data))).namelist():
+        for letters, row in _BROKEN.findall(archive.read(name)):
+            yield int(row) - 1, sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1])) - 1
