@@ -63,6 +63,31 @@ def test_an_interval_from_a_count_of_zero():
     assert cb.confidence_interval(cb.hitting_time(chain, 1), 0) == pytest.approx((1 / rare, inf), rel=1e-5)
 
 
+def test_intervals_where_no_slope_shows_the_way():
+    unobserved = cb.Chain.from_counts([[50, 30, 2], [0, 0, 0], [0, 0, 0]], absorbing=2)
+    assert cb.confidence_interval(cb.hitting_probability(unobserved, 2), 0) == pytest.approx((0.0107, 1), abs=1e-4)
+    unbroken = cb.Chain.from_counts([[50, 0, 0], [0, 20, 3], [0, 0, 0]], absorbing=2)
+    assert cb.confidence_interval(cb.hitting_time(unbroken, 2), 0) == pytest.approx((26.535, inf), abs=1e-2)
+
+
+def test_screening_sees_a_row_that_is_reached_late():
+    matrix = 0.98 * np.eye(60) + 0.02 * np.eye(60, k=1)
+    matrix[-1, -1], matrix[50, 50:52] = 1, (0.999, 0.001)
+    assert (
+        cb.sensitivity(cb.hitting_time(cb.Chain.from_matrix(matrix, uncertainty=cb.Relative(0.1)), 59), 0)[0].source
+        == 50
+    )
+
+
+def test_a_median_that_the_curve_only_approaches_has_no_estimate():
+    median = cb.hitting_quantile(chain_of("a: a .8 G .1 X .1"), "G")
+    assert (median["a"][1], np.isnan(median.estimate[0]), median.tight) == (inf, True, False)
+
+
+def test_divergence_at_a_tiny_risk():
+    assert cb.hitting_time(chain_of("a: a .99999999999 G 1e-11"), "G", risk=1e-10)["a"] == (inf, inf)
+
+
 def test_the_interval_covers_about_as_often_as_it_says():
     rng, truth = np.random.default_rng(0), np.array([[0.8, 0.15, 0.05], [0.2, 0.6, 0.2], [0, 0, 1]])
     exact = np.linalg.solve(np.eye(2) - truth[:2, :2], np.ones(2))[0]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
+from scipy.stats import poisson
 
 import chainbound as cb
 
@@ -51,6 +52,12 @@ def test_a_mission_time_against_the_differential_equation(seed):
             assert ends == pytest.approx(
                 solve_ivp(slope, (0, 2), final, "DOP853", rtol=1e-13, atol=1e-14).y[:, -1], rel=3e-9
             )
+
+
+def test_a_mission_time_along_many_stages():
+    stages = np.eye(100, k=1)
+    bounds = cb.hitting_probability(cb.Chain.from_rates(0.9 * stages, 1.1 * stages), 99, within=10)
+    assert bounds[0] == pytest.approx(poisson.sf(98, [9, 11]), rel=1e-9, abs=0)
 
 
 def test_discounted_costs_on_states_and_jumps():

@@ -61,6 +61,7 @@ def cost(
     said, more = len(notes), {"transition_cost": on_moves, "steps_per_year": steps_per_year}
     totals = [cb.expected_cost(chain, on_states, stop, limit, rate, count, tolerance, **more) for limit in limits]  # type: ignore[arg-type]
     if sensitivity is not None:
+        say("For the whole total:" if within is None else f"For the total within {limits[-1]}:")
         write_influences(totals[-1], shown, sensitivity, output)
         return
     notes += unknown_estimates({"cost": totals}, stop, shown)

@@ -55,15 +55,20 @@ def hit(
     if save is not None:
         cb.write_result([*probabilities, time], save)
     if sensitivity is not None:
-        is_sure = within is None and (probabilities[0].lower[shown] == 1).all()
-        say(f"For the {'mean time' if is_sure else 'probability'}:")
-        write_influences(time if is_sure else probabilities[-1], shown, sensitivity, output)
+        if within is not None or not (risk or (probabilities[0].lower[shown] == 1).all()):
+            say("For the probability" + (":" if within is None else f" within {limits[-1]}:"))
+            write_influences(probabilities[-1], shown, sensitivity, output)
+        else:
+            say("For the risk-sensitive time:" if risk else "For the mean time:")
+            write_influences(cb.hitting_time(chain, goal, risk, tolerance), shown, sensitivity, output)
         return
     answers: dict[str, list[Any]] = {"probability": probabilities, "time": [time]}
     if quantile is not None:
         answers["quantile"] = [cb.hitting_quantile(chain, goal, quantile, avoid=barred)]
     if given_hit:
-        answers["time_given_hit"] = [given := cb.conditional_hitting_time(chain, goal, tolerance=tolerance)]
+        answers["time_given_hit"] = [
+            given := cb.conditional_hitting_time(chain, goal, avoid=barred, tolerance=tolerance)
+        ]
         notes += ["The bounds on the time given a hit only enclose it: they are not tight."] * (not given.tight)
     if risk:
         answers["risk_time"] = [cb.hitting_time(chain, goal, risk, tolerance)]
@@ -72,7 +77,7 @@ def hit(
     infinite = [chain.states[state] for state in shown if time.upper[state] == math.inf]
     if infinite and (traps := cb.reachability(chain, goal).stuck_from(infinite)):
         notes.append(f"A mean time of inf: the chain can get stuck in {listing(traps)}, and never reach the target.")
-    notes += ["The mean time does not depend on --avoid."] * bool(avoid)
+    notes += ["The mean time, plain or with --risk, does not depend on --avoid."] * bool(avoid)
     write_answers(
         answers, limits, shown, output, {"target": names_in(target, chain.states), "notes": notes}, bool(start)
     )

@@ -60,7 +60,7 @@ def hitting_quantile(
     if not 0 < non_negative(level, "The level") < 1:
         raise InputError(f"The level is {level!r}. Give a number between 0 and 1, such as 0.5.")
     ever, most = hitting_probability(chain, goal, avoid), whole_number(max_steps, "max_steps", 1)
-    ends = []
+    ends, finished = [], True
     for sense, limit in ((GREATEST, ever.upper), (LEAST, ever.lower)):
         first, waiting, done = np.full(len(goal), np.inf), limit >= level, 0
         for part in Recursion(chain.rows, goal.astype(float), through, sense).curve(most):
@@ -70,6 +70,7 @@ def hitting_quantile(
             if not waiting.any():
                 break
         else:
+            finished = False
             name = chain.states[int(waiting.argmax())]
             warnings.warn(
                 f"From {name!r} the level is not reached in {most:,} steps, so the bounds are wider.",
@@ -77,26 +78,32 @@ def hitting_quantile(
                 2,
             )
         ends.append(np.where(waiting & (sense > 0), done, first))
-    nominal, estimate = _nominal(chain), None
+    lower, upper = ends
+    nominal, settled = _nominal(chain), upper <= lower + 1
+    estimate = np.where(settled, lower, np.nan) if chain.rows.is_precise() else None
     if nominal is not None:
         around = hitting_quantile(nominal, goal, level, avoid=avoid, max_steps=max_steps)
         estimate = np.where(around.upper <= around.lower + 1, around.lower, np.nan)
-    return Range(chain, ends[0], ends[1], ends[0] if chain.rows.is_precise() else estimate, True)
+    return Range(chain, lower, upper, estimate, finished and (bool(settled.all()) or not chain.rows.is_precise()))
 
 
-def conditional_hitting_time(chain: Chain, target: Selection, *, tolerance: float = 1e-9) -> Range:
-    """Bounds on the mean time to `target`, given that it is hit. They are NaN where it cannot be.
+def conditional_hitting_time(
+    chain: Chain, target: Selection, *, avoid: Selection | None = None, tolerance: float = 1e-9
+) -> Range:
+    """Bounds on the mean time to `target`, given that it is hit before any of `avoid`. They are NaN where it cannot be.
 
     They are tight for a precise chain, and where a hit is sure. Otherwise they only enclose, because the time
     spent on paths that hit, and the chance of such a path, are bounded separately.
     """
-    chance = hitting_probability(chain, target, tolerance=tolerance)
-    spent = expected_cost(chain, np.c_[chance.lower, chance.upper], target, tolerance=tolerance)
+    chance = hitting_probability(chain, target, avoid, tolerance=tolerance)
+    spent = expected_cost(
+        chain, np.c_[chance.lower, chance.upper], chain.mask(target) | (chance.upper == 0), tolerance=tolerance
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         lower, upper = outward(spent.lower / chance.upper, spent.upper / chance.lower)
     lower = np.maximum(lower, ~chain.mask(target) * (chain.rate is None))
     nominal = _nominal(chain)
-    estimate = _agreed(conditional_hitting_time(nominal, target, tolerance=tolerance)) if nominal else None
+    estimate = _agreed(conditional_hitting_time(nominal, target, avoid=avoid, tolerance=tolerance)) if nominal else None
     return _range(
         chain,
         lower,

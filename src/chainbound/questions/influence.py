@@ -15,7 +15,7 @@ from chainbound.rows.sets import RowSets
 from chainbound.rows.table import interval_rows
 from chainbound.solve.operator import extreme_matrix
 
-_SCREENING_STEPS = 500
+_SCREENING_STEPS, _MOST_SOLVED = 2_000, 3_000
 
 
 class Influence(NamedTuple):
@@ -54,6 +54,7 @@ def sensitivity(
         _screened(bounds, start, matrix, known, end, by == "row") for matrix, end in zip(extremes, ends, strict=True)
     )
     entries = sparse.coo_array(scores)
+    entries.eliminate_zeros()
     found = []
     for at in np.argsort(-entries.data, kind="stable")[:top].tolist():
         source, target = int(entries.row[at]), None if by == "row" else int(entries.col[at])
@@ -70,10 +71,17 @@ def sensitivity(
 def _screened(bounds: Bounds, start: int, matrix: Any, known: Any, values: Floats, by_row: bool) -> Any:
     """Expected visits under the extreme matrix, times what its rows gain over the known ones."""
     through, limit = bounds._question.moving(len(values))
+    limit = limit and limit * (bounds.chain.rate or 1)
     visits, here = np.zeros(len(values)), np.eye(1, len(values), start)[0]
-    for _ in range(int(min(_SCREENING_STEPS if limit is None else limit, _SCREENING_STEPS))):
-        visits += here * through
-        here = (here * through) @ matrix
+    if (limit is None or limit > _SCREENING_STEPS) and len(values) <= _MOST_SOLVED:
+        from scipy.sparse.linalg import spsolve
+
+        staying = (1 - 1 / (limit or 1e14)) * sparse.diags_array(1.0 * through) @ matrix  # a long limit, as a discount
+        visits = np.abs(spsolve(sparse.csc_array((sparse.eye_array(len(values)) - staying).T), here)) * through
+    else:
+        for _ in range(int(min(_SCREENING_STEPS if limit is None else limit + 0.99, _SCREENING_STEPS))):
+            visits += here * through
+            here = (here * through) @ matrix
     change, visits = sparse.coo_array(matrix - known), visits + 1e-30 * through
     gains = change.data * (values[change.col] - values[change.row])
     scores = np.abs(gains) + 1e-30 * np.abs(change.data)
@@ -82,6 +90,7 @@ def _screened(bounds: Bounds, start: int, matrix: Any, known: Any, values: Float
             change.row, scores, len(values)
         )
         return sparse.csr_array((visits * scores)[:, None])
+    scores *= (change.row != change.col) | (bounds.chain.rate is None)  # in continuous time a self-loop is no event
     return sparse.csr_array((visits[change.row] * scores, change.coords), matrix.shape)
 
 

@@ -36,7 +36,8 @@ def confidence_interval(bounds: Bounds, state: Hashable, *, confidence: float = 
                 f"This takes probabilities, mean times and costs on states, within up to {_MAX_STEPS:,} steps."
             )
         region = _Region(best, chain.totals, allowed, ndtri((1 + confidence) / 2) ** 2 / 2)
-        ends.append(_extreme(region, linear, start, sense))
+        starts = region.starts(np.isfinite(bounds.lower) & np.isfinite(bounds.upper))
+        ends.append(sense * max(sense * _extreme(region, matrix, linear, start, sense) for matrix in starts))
     return ends[0], ends[1]
 
 
@@ -45,6 +46,18 @@ class _Region:
 
     def __init__(self, best: Floats, totals: Floats, allowed: Mask, budget: float) -> None:
         self.best, self.allowed, self._counts, self._budget = best, allowed, best * totals[:, None], budget
+
+    def starts(self, finite: Mask) -> list[Floats]:
+        """Members to search from. No slope leads away from an infinite value, or shows that a loop may trap."""
+        totals, found = self._counts.sum(axis=1), [self.best]
+        if (loops := (totals == 0) & self.allowed.diagonal() & (self.allowed.sum(axis=1) > 1)).any():
+            found.append(np.where(loops[:, None], np.eye(len(totals)), self.best))
+        exits = self.allowed & finite & ~finite[:, None]
+        if exits.any():
+            leak = np.where(totals > 0, min(self._budget / (totals.sum() + 1), 1.0) / 2, 1.0)[:, None]
+            leak *= exits.any(axis=1, keepdims=True)
+            found.append((1 - leak) * self.best + leak * exits / np.maximum(exits.sum(axis=1, keepdims=True), 1))
+        return found
 
     def furthest(self, slopes: Floats) -> Floats:
         """The member with the largest sum of slopes times probabilities."""
@@ -77,13 +90,9 @@ class _Region:
         return matrix / matrix.sum(axis=1, keepdims=True)
 
 
-def _extreme(region: _Region, linear: Linear, start: int, sense: int) -> float:
+def _extreme(region: _Region, matrix: Floats, linear: Linear, start: int, sense: int) -> float:
     """By conditional gradients: move toward the member that the slopes favour, while that helps."""
-    matrix = region.best
     value, slopes = _value_and_slopes(linear, matrix, start)
-    if sense * value == -np.inf:  # no slope leads away from there, so first head for the end
-        matrix = region.furthest(np.tile(1.0 * ~linear.through, (len(matrix), 1)))
-        value, slopes = _value_and_slopes(linear, matrix, start)
     for _ in range(_MAX_ROUNDS):
         if not np.isfinite(value) or (sense * slopes == np.inf)[region.allowed].any():
             return value if not np.isfinite(value) else sense * np.inf

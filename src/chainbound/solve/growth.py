@@ -6,7 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from chainbound.arrays import Floats, Mask
+from chainbound.exact import ULP
 from chainbound.rows.sets import RowSets
+from chainbound.rows.table import DIVERGENCE
 from chainbound.solve.certify import enclose
 from chainbound.solve.costs import costed
 from chainbound.solve.graph import distances
@@ -24,11 +26,12 @@ def excess_growth(sets: RowSets, target: Mask, rate: float, sense: int, toleranc
     found = _solved(sets, target, ~target, rate, sense, tolerance, None)
     if found.errors().max() <= tolerance or len(target) > _MAX_STATES:
         return found
-    capped = _capped(sets, target, np.isinf(found.low), (1 + rate) * (1 - 1e-10), sense)
+    doubt = 1e-12 if (sets.kinds == DIVERGENCE).any() else (8 + np.diff(sets.table.indptr).max()) * ULP
+    capped = _capped(sets, target, np.isinf(found.low), (1 + rate) * (1 - 8 * doubt), sense)
     diverging = capped > _DIVERGENT
     while True:  # values that one step only raises, and that the target does not feed, grow without end
         weights = np.where(diverging, capped, 0.0)
-        raised = (1 + rate) * (1 - 1e-12) * (extreme_matrix(sets, sense * weights) @ weights) >= weights
+        raised = (1 + rate) * (1 - doubt) * (extreme_matrix(sets, sense * weights) @ weights) >= weights
         if raised[diverging & np.isfinite(capped)].all():
             break
         diverging &= raised | np.isinf(capped)

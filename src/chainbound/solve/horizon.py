@@ -38,28 +38,31 @@ def total_over_time(
     """
     outer = inner = graph.rows.padded(final, 0)
     left, length, real, size = jumps, jumps, graph.rows.n_real, None
+    late = empty_policy(graph.rows)
     for segment in range(_MAX_SEGMENTS + 1):
         length = left if segment == _MAX_SEGMENTS else min(length, left)
-        policy = empty_policy(graph.rows)
-        ahead = _after_random_steps(graph, sense, sense, outer, length, policy)
+        policy = Policy(late.masses.copy(), late.marks.copy())  # it breaks ties where no value has arrived yet
+        ahead = _after_random_steps(graph, sense, sense, outer, length, (policy, late))
         rows = graph.rows._replace(lower=policy.masses, upper=policy.masses, kinds=0 * graph.rows.kinds)
         fixed = graph._replace(rows=rows._replace(loop_tails=0 * rows.loop_tails))
-        behind = _after_random_steps(fixed, sense, -sense, outer, length, empty_policy(rows))
+        behind = _after_random_steps(fixed, sense, -sense, outer, length, (empty_policy(rows),) * 2)
         size = np.maximum(np.abs(ahead[:real]), scale) if size is None else size
         allowed = size * (tolerance / 100 + 64 * UNIT * (length + 1000))
         if (np.abs(ahead - behind)[:real] > allowed).any() and segment < _MAX_SEGMENTS:
             length /= 2
             continue
         if inner is not outer:
-            behind = _after_random_steps(fixed, sense, -sense, inner, length, empty_policy(rows))
+            behind = _after_random_steps(fixed, sense, -sense, inner, length, (empty_policy(rows),) * 2)
         outer, inner, left, length = ahead, behind, left - length, 2 * length
         if left <= 0:
             break
     return Enclosure(*(end[:real] for end in (inner, outer)[::sense]))
 
 
-def _after_random_steps(graph: Costed, sense: int, way: int, values: Floats, mean: float, policy: Policy) -> Floats:
-    """The mean of the values after a Poisson number of steps. `policy` is left as it was near half way."""
+def _after_random_steps(
+    graph: Costed, sense: int, way: int, values: Floats, mean: float, policies: tuple[Policy, Policy]
+) -> Floats:
+    """The mean of the values after a Poisson number of steps. One policy serves up to half way, and one after."""
     if not mean:
         return values
     pace = min(2.0 ** np.floor(np.log2(mean / _LEAST_JUMPS)), 1.0)  # more and smaller steps, so less is foreseen
@@ -71,7 +74,7 @@ def _after_random_steps(graph: Costed, sense: int, way: int, values: Floats, mea
     total, magnitude = (weights[0] * (first == 0) * each for each in (values, np.abs(values)))
     half = mode // 2
     done, start = 0, values
-    for steps, own in ((half, policy), (first + len(weights) - 1 - half, empty_policy(graph.rows))):
+    for steps, own in zip((half, first + len(weights) - 1 - half), policies, strict=True):
         for history in _steps(graph, sense, way, values, steps, own, pace):
             places = np.arange(done + 1, done + 1 + len(history)) - first
             if places[-1] >= 0:
