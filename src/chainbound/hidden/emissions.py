@@ -33,6 +33,8 @@ class Emission(ABC):
     """The numbers in one observation. None stands for one a state."""
     state_names: list[Hashable] | None = None
     """The names that its rows came with, if any."""
+    shares_rows = False
+    """Whether `likelihoods` gives equal observations one row."""
     parameters: tuple[str, ...] = ()
     """The attributes that define it."""
 
@@ -106,7 +108,7 @@ class Categorical(Emission):
     """A states x symbols matrix of probabilities. Symbols are 0, 1, ... unless they are named."""
 
     n_states: int
-    parameters = ("matrix", "symbols")
+    parameters, shares_rows = ("matrix", "symbols"), True
 
     def __init__(self, matrix: ArrayLike, symbols: Iterable[Hashable] | None = None) -> None:
         self._matrix = distributions(matrix, "The emission matrix", 2)
@@ -182,7 +184,7 @@ class Categorical(Emission):
 class Poisson(Emission):
     """Counts, with one mean rate for each state."""
 
-    parameters = ("rates",)
+    parameters, shares_rows = ("rates",), True
 
     def __init__(self, rates: ArrayLike) -> None:
         self._rates = real_array(rates, "The rates", 1)

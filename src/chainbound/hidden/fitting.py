@@ -81,11 +81,12 @@ def fit_hmm(
         best = _Climb(_counted(fitter, true_states, known if len(known) == n else range(n), starts), converged=True)
     else:
         rng, tries = generator(seed), whole_number(restarts, "restarts", 1, 1e6)
+        posterior = Posterior(fitter.observations, starts, n)
         firsts = (_guess(fitter, n, rng) for _ in range(tries)) if start is None else [start]
-        trials = [_climb(fitter, starts, _Climb(hmm), min(most, _TRIAL_ITERATIONS), least_gain) for hmm in firsts]
+        trials = [_climb(fitter, posterior, _Climb(hmm), min(most, _TRIAL_ITERATIONS), least_gain) for hmm in firsts]
         finalists = sorted(trials, key=lambda climb: -climb.log_likelihood)[:_FINALISTS]
         best = max(
-            (_climb(fitter, starts, climb, most, least_gain) for climb in finalists), key=lambda c: c.log_likelihood
+            (_climb(fitter, posterior, climb, most, least_gain) for climb in finalists), key=lambda c: c.log_likelihood
         )
     parameters = n * n - 1 + n * fitter.n_parameters
     return Fit(
@@ -105,13 +106,12 @@ def _guess(fitter: Fitter, n: int, rng: np.random.Generator) -> HMM:
     )
 
 
-def _climb(fitter: Fitter, starts: Ints, climb: _Climb, max_iterations: int, least_gain: float) -> _Climb:
-    found = Posterior(fitter.observations, starts, len(climb.hmm.states))
+def _climb(fitter: Fitter, found: Posterior, climb: _Climb, max_iterations: int, least_gain: float) -> _Climb:
     while not climb.converged and climb.iterations < max_iterations:
         hmm = climb.hmm
         likelihood, moves = found.update(hmm, count_moves=True)
         checkpoint("Iteration %d: log-likelihood %.4f", climb.iterations + 1, likelihood)
-        initial = normalised_rows(found.states[starts[:-1]].sum(axis=0), hmm.initial)
+        initial = normalised_rows(found.states[found.starts[:-1]].sum(axis=0), hmm.initial)
         transition = normalised_rows(moves, hmm._matrix.toarray())
         better = HMM(initial, transition, fitter.refitted(hmm.emission, found.states), hmm.states)
         converged = likelihood - climb.log_likelihood <= least_gain

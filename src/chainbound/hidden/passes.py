@@ -15,7 +15,7 @@ from chainbound.hidden.registers import size_for
 from chainbound.hidden.weights import as_logs, log_totals
 from chainbound.workers import checkpoint, run_each, spans
 
-_CHUNK_CELLS, _CHUNK_WORK = 1 << 17, 1 << 28
+_CHUNK_WORK = 1 << 28
 _RUN_UP = 4_000  # steps
 
 
@@ -53,6 +53,8 @@ class Pass:
     history: Floats | None = None
     """Rules x steps x states: the state before each step."""
     threads: int | None = None
+    chunk_cells: int = 1 << 17
+    """Small enough that a chunk's likelihoods stay in the cache."""
     _size: Sized = field(init=False)
 
     def run(self) -> Floats:
@@ -76,7 +78,7 @@ class Pass:
         return total
 
     def chunks(self, begin: int, end: int) -> Iterator[tuple[slice, Likelihoods]]:
-        size = max(min(_CHUNK_CELLS // len(self.first_state), _CHUNK_WORK // self.dynamics.masses.shape[1]), 1)
+        size = max(min(self.chunk_cells // len(self.first_state), _CHUNK_WORK // self.dynamics.masses.shape[1]), 1)
         for low in range(begin, end, size):
             checkpoint("Step %d of %d", low - begin, end - begin)
             steps = slice(low, min(low + size, end))

@@ -1,6 +1,6 @@
 """For each kind of emission: a first guess from the data, and the best fit to weighted observations."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sized
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ from chainbound.arrays import Floats, Ints, Mask
 from chainbound.errors import InputError
 from chainbound.hidden.emissions import Categorical, Emission, Observations, Poisson, as_numbers, is_missing
 from chainbound.hidden.gaussian import Gaussian
-from chainbound.kernels import kernel, reordering_kernel
+from chainbound.hidden.registers import local_array, size_for
+from chainbound.kernels import kernel
 from chainbound.workers import run_each, spans
 
 _MAX_SYMBOLS = 100_000
@@ -98,13 +99,16 @@ class Fitter:
             np.sqrt(np.outer(self._spread, self._spread)),
         )
 
-        def moments(span: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
-            sums = np.zeros(len(means)), np.zeros_like(means), np.zeros_like(covariances)
-            _add_moments(self._whole[slice(*span)], weights[slice(*span)], means, *sums)
+        def moments(span: tuple[int, int]) -> Floats:
+            (n, width), steps = means.shape, slice(*span)
+            sums, size = np.zeros((n, width + 1, width + 1)), size_for(n, len(weights))
+            _add_moments(size, self._whole[steps], weights[steps], means.T.copy(), sums, np.empty((3, n)))
             return sums
 
-        parts = run_each(moments, spans(len(weights), 20 * weights.size), size=weights.size)
-        totals, shifts, squares = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+        sums = np.sum(
+            run_each(moments, spans(len(weights), 2 * weights.size * means.shape[1] ** 2), size=weights.size), axis=0
+        )
+        totals, shifts, squares = sums[:, -1, -1], sums[:, -1, :-1], sums[:, :-1, :-1]
         for state in range(len(means)):
             for steps, there in self._gaps:
                 centred, hidden = _completed(self._points[steps] - means[state], there, covariances[state])
@@ -133,25 +137,25 @@ def _add_rows(rows: Ints, weights: Floats, sums: Floats) -> None:
             sums[rows[step], i] += weights[step, i]
 
 
-@reordering_kernel
-def _add_moments(
-    points: Floats, weights: Floats, means: Floats, totals: Floats, shifts: Floats, squares: Floats
-) -> None:
-    """Weighted sums about each state's mean, in blocks that stay in the cache. A point with a gap has no weight."""
-    for low in range(0, len(points), 1024):
-        block, shares = points[low : low + 1024], weights[low : low + 1024]
-        for i in range(len(means)):
-            for a in range(points.shape[1]):
-                for b in range(a + 1):
-                    total = shift = square = 0.0
-                    for step in range(len(block)):
-                        whole = not np.isnan(block[step, 0])
-                        weight, first = shares[step, i] * whole, block[step, a] - means[i, a] if whole else 0.0
-                        total, shift = total + weight, shift + weight * first
-                        square += weight * first * (block[step, b] - means[i, b] if whole else 0.0)
-                    squares[i, a, b] = squares[i, b, a] = squares[i, a, b] + square
-                shifts[i, a] += shift
-            totals[i] += total
+@kernel
+def _add_moments(size: Sized, points: Floats, weights: Floats, means: Floats, sums: Floats, spare: Floats) -> None:
+    """Weighted sums of 1, of each coordinate and of each product, about each state's mean. Gaps have no weight."""
+    n, width = len(size), points.shape[1]
+    total, shift, square = local_array(size, spare[0]), local_array(size, spare[1]), local_array(size, spare[2])
+    for a in range(width):
+        for b in range(a + 1):
+            for i in range(n):
+                total[i] = shift[i] = square[i] = 0.0
+            for step in range(len(points)):
+                first, second = points[step, a], points[step, b]
+                if not np.isnan(first):
+                    for i in range(n):
+                        weighted = weights[step, i] * (first - means[a, i])
+                        total[i], shift[i] = total[i] + weights[step, i], shift[i] + weighted
+                        square[i] += weighted * (second - means[b, i])
+            for i in range(n):
+                sums[i, -1, -1], sums[i, -1, a] = total[i], shift[i]
+                sums[i, a, b] = sums[i, b, a] = square[i]
 
 
 def normalised_rows(counts: Floats, otherwise: Floats) -> Floats:
