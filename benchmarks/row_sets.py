@@ -13,6 +13,7 @@ BALLS = cb.Contamination(0.001), cb.TotalVariation(0.05), cb.KLDivergence(0.005)
 def seconds(case, uncertainty):
     """A new chain each time, so that translating its rows for the solver counts too."""
     precise = cb.Chain.from_matrix(case.matrix, labels={"goal": case.goal})
+    case.ask(precise.with_uncertainty(uncertainty))  # compiles what is needed
     return fastest(lambda: case.ask(precise.with_uncertainty(uncertainty)))[0]
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORTH_A_THREAD = 4_000  # array entries; starting a thread costs as much as a job of this size
+_WORTH_A_THREAD = 10_000  # array entries; starting a thread costs as much as a job of this size
 
 _log = logging.getLogger("chainbound")
 _worker = threading.local()

@@ -62,6 +62,7 @@ class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno > logging.INFO:
             say(record.getMessage())
+            self._due = time.monotonic() + 15  # compiling is what takes the time now
         elif time.monotonic() > self._due:
             live = sys.stderr.isatty()
             self._due = time.monotonic() + (0.2 if live else 10)

@@ -7,7 +7,7 @@ import numpy as np
 from chainbound.arrays import Floats, Ints
 from chainbound.solve.graph import components
 from chainbound.solve.iteration import PolicyIteration
-from chainbound.solve.problem import GREATEST, Problem
+from chainbound.solve.problem import GREATEST, Enclosure, Problem
 from chainbound.solve.solution import Solution
 from chainbound.solve.structure import Reachability, collapsed, without_end_components
 from chainbound.solve.sweep import INNER, OUTER
@@ -45,8 +45,8 @@ def enclose(problem: Problem, reach: Reachability, tolerance: float) -> Solution
 
 def _errors(solution: Solution, scale: float) -> Floats:
     """At the real states."""
-    real = solution.rows.n_real
-    return np.where(np.abs(solution.enclosure).max(axis=0) > _NEGLIGIBLE, solution.enclosure.errors(scale), 0.0)[:real]
+    real = Enclosure(*(end[: solution.rows.n_real] for end in solution.enclosure))
+    return np.where((real.high > _NEGLIGIBLE) | (real.low < -_NEGLIGIBLE), real.errors(scale), 0.0)
 
 
 def _over_plateaus(problem: Problem, found: Solution, tolerance: float) -> Solution:

@@ -26,7 +26,7 @@ def rounded_toward(values: Floats, unit: float, direction: int) -> Floats:
     with np.errstate(under="ignore", invalid="ignore", over="ignore"):
         nearest = values[:, 0] / unit
         lost = (values[:, 0] - nearest * unit) + values[:, 1]
-        return np.where(direction * lost > 0, np.nextafter(nearest, direction * np.inf), nearest)
+        return np.nextafter(nearest, direction * np.inf, out=nearest, where=direction * lost > 0)
 
 
 @device
