@@ -24,6 +24,11 @@ class Entries(NamedTuple):
     def keys(self) -> Ints:
         return self.sources.astype(np.int64) * self.size + self.targets
 
+    def dense(self) -> Floats:
+        matrix = np.zeros((self.size, self.size))
+        matrix[self.sources, self.targets] = self.values
+        return matrix
+
     def sums(self, along: Ints) -> Floats:
         """The sum for each row or each column, given `sources` or `targets`."""
         return np.bincount(along, self.values, self.size).astype(float)

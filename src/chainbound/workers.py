@@ -34,12 +34,12 @@ def run_each(job: Callable[[Item], Result], items: Sequence[Item], *, size: int)
     """
     if size < _WORTH_A_THREAD or len(items) < 2:
         return [job(item) for item in items]
-    stop = threading.Event()
-    with ThreadPoolExecutor(
-        min(len(items), thread_count()), initializer=setattr, initargs=(_worker, "stop", stop)
-    ) as pool:
+    stop, threads = threading.Event(), min(len(items), thread_count())
+    own = int(len(items) == threads)  # with one item each, the caller takes the first and saves a thread's start
+    with ThreadPoolExecutor(threads - own, initializer=setattr, initargs=(_worker, "stop", stop)) as pool:
         try:
-            return list(pool.map(job, items))
+            others = pool.map(job, items[own:])
+            return [*map(job, items[:own]), *others]
         finally:
             stop.set()
 

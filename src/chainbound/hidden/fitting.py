@@ -112,7 +112,7 @@ def _climb(fitter: Fitter, found: Posterior, climb: _Climb, max_iterations: int,
         likelihood, moves = found.update(hmm, count_moves=True)
         checkpoint("Iteration %d: log-likelihood %.4f", climb.iterations + 1, likelihood)
         initial = normalised_rows(found.states[found.starts[:-1]].sum(axis=0), hmm.initial)
-        transition = normalised_rows(moves, hmm._matrix.toarray())
+        transition = normalised_rows(moves, hmm._entries.dense())
         better = HMM(initial, transition, fitter.refitted(hmm.emission, found.states), hmm.states)
         converged = likelihood - climb.log_likelihood <= least_gain
         climb = _Climb(better, likelihood, converged, climb.iterations + 1)

@@ -13,9 +13,9 @@ from chainbound.checks import check_sums, distributions
 from chainbound.errors import InputError, listing
 from chainbound.hidden.emissions import Categorical, Emission, Poisson
 from chainbound.hidden.gaussian import Gaussian
-from chainbound.hidden.recursion import ALWAYS_DENSE, LEAST, SAFE, Dynamics, both_forms
+from chainbound.hidden.recursion import ALWAYS_DENSE, PLAIN, SAFE, Dynamics, both_forms
 from chainbound.hidden.registers import tiled
-from chainbound.matrices import Matrix, entries_of, frame_names
+from chainbound.matrices import Entries, Matrix, entries_of, frame_names
 from chainbound.states import StateSpace
 
 _DENSE_SHARE = 1 / 12  # of non-zero entries, from which the dense product is the faster
@@ -41,8 +41,7 @@ class HMM:
         valid = np.isfinite(entries.values) & (entries.values >= 0)
         entries.refuse(~valid, self.states, "probability", "It must lie between 0 and 1.")
         check_sums(entries.sums(entries.sources), entries.sums(entries.targets), "The transition matrix")
-        self._matrix = sparse.csr_array((entries.values, (entries.sources, entries.targets)), (entries.size,) * 2)
-        self._matrix.sort_indices()
+        self._entries = entries
         self._is_sparse = sparse.issparse(transition)
         self._initial = distributions(self._space.in_order(initial), "The initial distribution", 1)
         self._emission = emission if isinstance(emission, Emission) else Categorical(self._space.in_order(emission))
@@ -87,7 +86,7 @@ class HMM:
     @property
     def transition(self) -> Any:
         """A copy of the transition matrix, sparse if it was given so."""
-        return self._matrix.copy() if self._is_sparse else self._matrix.toarray()
+        return self._matrix.copy() if self._is_sparse else self._entries.dense()
 
     @property
     def emission(self) -> Emission:
@@ -110,13 +109,20 @@ class HMM:
         return f"<HMM: {len(self.states):,} states, {type(self.emission).__name__} emission>"
 
     @cached_property
+    def _matrix(self) -> Any:
+        size, sources, targets, values = self._entries
+        return sparse.csr_array((values, (sources, targets)), (size, size))
+
+    @cached_property
     def _forward(self) -> Dynamics:
-        return _dynamics(self._matrix)
+        return _dynamics(self._entries, 1.0)
 
     @cached_property
     def _backward(self) -> Dynamics:
         """The transpose, scaled so that weights never grow."""
-        return _dynamics(self._matrix.T, max(float(self._matrix.sum(axis=0).max()), 1.0))
+        entries = self._entries
+        transposed = entries._replace(sources=entries.targets, targets=entries.sources)
+        return _dynamics(transposed, max(float(entries.sums(entries.targets).max()), 1.0))
 
 
 def first_state(weights: Floats) -> Floats:
@@ -125,10 +131,10 @@ def first_state(weights: Floats) -> Floats:
         return np.log(weights) - 1 if ((weights > 0) & (weights < SAFE)).any() else weights.copy()
 
 
-def _dynamics(matrix: Any, divisor: float = 1.0) -> Dynamics:
-    columns, size = sparse.csc_array(matrix, copy=True), matrix.shape[0]
-    masses = both_forms(np.log(columns.data) - np.log(divisor), columns.data / divisor)
-    columns.data = np.maximum(columns.data / divisor, LEAST)
-    dense = size <= ALWAYS_DENSE or columns.nnz > _DENSE_SHARE * size * size
-    tiles = tiled(columns.toarray() if dense else np.empty((0, 0)))
-    return Dynamics(columns.indptr.astype(np.uint32), columns.indices.astype(np.uint32), masses, tiles)
+def _dynamics(entries: Entries, divisor: float) -> Dynamics:
+    size, sources, targets, values = entries
+    masses, order = both_forms(np.log(values) - np.log(divisor), values / divisor), np.argsort(targets, kind="stable")
+    dense = size <= ALWAYS_DENSE or len(values) > _DENSE_SHARE * size * size
+    tiles = tiled(entries._replace(values=masses[PLAIN]).dense() if dense else np.empty((0, 0)))
+    starts = np.searchsorted(targets[order], np.arange(size + 1)).astype(np.uint32)
+    return Dynamics(starts, sources[order].astype(np.uint32), masses.take(order, axis=1), tiles)

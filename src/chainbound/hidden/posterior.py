@@ -46,7 +46,7 @@ class Posterior:
         forward.chunk_cells = backward.chunk_cells = 1 << 22  # the likelihoods are there already
         forward.threads = backward.threads = max(thread_count() // 2, 1)
         log_likelihood = float(run_each(Pass.run, [forward, backward], size=steps * n // 4)[0][0])
-        matrix = hmm._matrix.toarray() if count_moves else np.empty((0, 0))
+        matrix = hmm._entries.dense() if count_moves else np.empty((0, 0))
 
         def combine(span: tuple[int, int]) -> Floats:
             chunks = range(*span, 1 + _CHUNK_CELLS // n)

@@ -38,12 +38,12 @@ class Fitter:
         patterns, which = np.unique(self._present[partial], axis=0, return_inverse=True)
         self._gaps = [(partial[which == at], there) for at, there in enumerate(patterns)]
         self._whole = np.where(self._present.all(axis=1, keepdims=True), self._points, np.nan)
-        self._spread = np.nanvar(self._points, axis=0)
-        if isinstance(self.pooled, Gaussian):
-            if not (np.isfinite(self._spread) & (self._spread > 0)).all():
-                raise InputError(
-                    f"The observations have the variances {self._spread}. Leave out a column that never varies."
-                )
+        self._spread = (np.var if self._present.all() else np.nanvar)(self._points, axis=0)
+        if isinstance(self.pooled, Gaussian) and not (np.isfinite(self._spread) & (self._spread > 0)).all():
+            raise InputError(
+                f"The observations have the variances {self._spread}. Leave out a column that never varies."
+            )
+        if isinstance(self.pooled, Gaussian) and like is None:
             means = np.tile(np.nanmean(self._points, axis=0), (n_states, 1))
             self.pooled = Gaussian(means.reshape(self.pooled.means.shape), np.tile(self._spread, (n_states, 1)))
         if like is None:
