@@ -60,7 +60,8 @@ def hit(
             write_influences(probabilities[-1], shown, sensitivity, output)
         else:
             say("For the risk-sensitive time:" if risk else "For the mean time:")
-            write_influences(cb.hitting_time(chain, goal, risk, tolerance), shown, sensitivity, output)
+            bounds = cb.hitting_time(chain, goal, risk, tolerance) if risk else time
+            write_influences(bounds, shown, sensitivity, output)
         return
     answers: dict[str, list[Any]] = {"probability": probabilities, "time": [time]}
     if quantile is not None:

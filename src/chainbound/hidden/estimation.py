@@ -88,11 +88,7 @@ def _forward(
     n = len(hmm.states)
     risks, table = criterion(risk, loss, factors, n)
     checked = hmm.emission.checked(observations, n)
-    rules, starts = (
-        [rule_for(each, table, n) for each in risks.ravel().tolist()],
-        sequence_starts(lengths, len(checked)),
-    )
-    return Pass(hmm._forward, first_state(hmm.initial), rules, hmm.emission.likelihoods, checked, starts), (
-        *risks.shape,
-        len(checked),
-    )
+    rules = [rule_for(each, table, n) for each in risks.ravel().tolist()]
+    starts = sequence_starts(lengths, len(checked))
+    job = Pass(hmm._forward, first_state(hmm.initial), rules, hmm.emission.likelihoods, checked, starts)
+    return job, (*risks.shape, len(checked))
