@@ -6,10 +6,13 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import chainbound as cb
+from chainbound.rows.extremes import best_masses
+from chainbound.rows.table import scratch_for
 from chainbound.solve import linear
 from chainbound.solve.iterative.factors import Factors
 from chainbound.solve.iterative.multigrid import Multigrid
 from chainbound.solve.iterative.relaxation import Relaxation
+from chainbound.solve.policy import only_policy
 
 
 def rows_from(sources, targets, weights, size):
@@ -86,3 +89,25 @@ def test_a_wide_row_whose_successors_all_fall_at_once():
     chain = cb.Chain.from_intervals(lower, upper)
     assert cb.reachability(chain, 0).must.all()
     assert cb.hitting_time(chain, 0)[1] == pytest.approx((2, 2))
+
+
+@pytest.mark.parametrize("uncertainty", [None, cb.Relative(0.2)], ids=repr)
+@pytest.mark.parametrize("tolerance", [0.9, 1e-3, 1e-9, 1e-13])
+@pytest.mark.parametrize("exits", [1, 1e-8, 1e-14, 1e-16, 1e-18])
+def test_the_scaled_outer_bound_of_a_time_passes_the_checker(exits, tolerance, uncertainty):
+    """Around 1e15 steps the rounding of the scaling itself starts to matter."""
+    rng, (sources, targets) = np.random.default_rng(0), np.divmod(np.arange(64), 8)
+    matrix = rows_from(sources, targets, rng.random(64) * np.where(targets, 1, exits), 8)
+    assert cb.verify(cb.hitting_time(cb.Chain.from_matrix(matrix, uncertainty=uncertainty), 0, tolerance=tolerance))
+
+
+@pytest.mark.parametrize("loop", [0.0, 1e-17, 2e-15, 1e-12, 0.3, 1 - 1e-12])
+@pytest.mark.parametrize("width", [2, 9, 300])
+def test_a_precise_rows_member_is_that_of_the_general_optimiser(width, loop):
+    rng = np.random.default_rng(width)
+    matrix = (1 - loop) * rng.dirichlet(np.full(width - 1, 0.2), width)
+    matrix = np.array([np.insert(row, state, loop) for state, row in enumerate(matrix)])
+    rows = cb.Chain.from_matrix(matrix).rows.table
+    general = np.empty(len(rows.indices))
+    best_masses(rows, np.arange(width), np.zeros(len(general)), general, scratch_for(rows))
+    assert only_policy(rows, np.empty(width)).masses == pytest.approx(general, rel=2.3e-16, abs=0)

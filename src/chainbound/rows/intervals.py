@@ -1,7 +1,9 @@
 """Rows given by a lower and an upper bound on each entry."""
 
+import numpy as np
+
 from chainbound.arrays import Floats, Mask
-from chainbound.exact import ULP, Sum, new_spill, plus, rounded, sum_of
+from chainbound.exact import ULP, UNIT, Sum, new_spill, plus, rounded, sum_of
 from chainbound.kernels import device, kernel, signed
 from chainbound.rows.ranking import drop_first, first, rank
 from chainbound.rows.table import CAN_FALL, CAN_RISE, ONLY, UNCHECKED, Rows, Scratch
@@ -57,6 +59,28 @@ def maximise_intervals(rows: Rows, state: int, scratch: Scratch) -> None:
         masses[i] = max(masses[i] + left, 0.0)
 
 
+@device
+def fill_member(rows: Rows, state: int, masses: Floats, at: int, spill: Floats) -> int:
+    """Write a precise row's one member to `masses[at:]`, and return its self-loop's place or -1.
+
+    Two doubles hold the sum to 16 (width UNIT)^2. That is enough, unless the entry that takes up the rest is tiny.
+    """
+    start = signed(rows.indptr[state])
+    width, loop, largest, most = rows.indptr[state + 1] - start, -1, 0, 0.0
+    rest, lost = 1.0, -rows.loop_tails[state, 0]
+    for i in range(width):
+        masses[np.uint64(at + i)] = mass = rows.lower[np.uint64(start + i)]
+        rest, lost = rest - mass, lost + ((rest - (rest - mass)) - mass)
+        loop = i if rows.indices[np.uint64(start + i)] == state else loop
+        largest, most = i if mass > most else largest, mass if mass > most else most
+    i = loop if _takes_rounding(masses, at, width, loop) else largest
+    if masses[at + i] > 256 * UNIT * width * width:
+        masses[at + i] += rest + lost
+    else:
+        masses[at + i] = max(rounded(plus(_unassigned(rows, state, spill), masses[at + i], spill), spill), 0.0)
+    return loop
+
+
 @kernel
 def tidy(rows: Rows, spill: Floats) -> int:
     """Close the entries that the lower bounds leave no mass for. Return the first empty row set, or -1."""
@@ -82,24 +106,16 @@ def tidy(rows: Rows, spill: Floats) -> int:
 
 def settled(rows: Rows, states: Mask) -> Rows:
     """Precise rows, in which each of `states` has its rounding difference written into the entry that takes it."""
-    rows = rows._replace(
-        lower=rows.lower.copy(), upper=rows.upper.copy(), loop_tails=rows.loop_tails * ~states[:, None]
-    )
-    _settle(rows, states, new_spill())
-    return rows
+    masses = rows.lower.copy()
+    _settle(rows, states, masses, new_spill())
+    return rows._replace(lower=masses, upper=masses, loop_tails=rows.loop_tails * ~states[:, None])
 
 
 @kernel
-def _settle(rows: Rows, states: Mask, spill: Floats) -> None:
+def _settle(rows: Rows, states: Mask, masses: Floats, spill: Floats) -> None:
     for state in range(len(states)):
         if states[state]:
-            start = signed(rows.indptr[state])
-            width, loop = rows.indptr[state + 1] - start, -1
-            for i in range(width):
-                loop = i if rows.indices[start + i] == state else loop
-            entry = start + _receiver(rows.lower[start:], width, loop)
-            rest = plus(_unassigned(rows, state, spill), rows.lower[entry], spill)
-            rows.lower[entry] = rows.upper[entry] = rounded(rest, spill)
+            fill_member(rows, state, masses, signed(rows.indptr[state]), spill)
 
 
 @device
@@ -127,9 +143,14 @@ def _is_rounding(missing: float, masses: Floats, start: int, width: int, loop: i
 @device
 def _receiver(masses: Floats, width: int, loop: int) -> int:
     """The entry that takes up a rounding difference: the self-loop if in use, or else the largest."""
-    if loop >= 0 and masses[loop] > width * ULP:
+    if _takes_rounding(masses, signed(0), width, loop):
         return loop
     largest, most = 0, masses[0]
     for i in range(width):
-        largest, most = (i, masses[i]) if masses[i] > most else (largest, most)
+        largest, most = i if masses[i] > most else largest, masses[i] if masses[i] > most else most
     return largest
+
+
+@device
+def _takes_rounding(masses: Floats, start: int, width: int, loop: int) -> bool:
+    return loop >= 0 and masses[start + loop] > width * ULP

@@ -9,6 +9,7 @@ from chainbound.arrays import Floats, Ints
 from chainbound.exact import UNDERFLOW, UNIT
 from chainbound.kernels import kernel, signed
 from chainbound.rows.extremes import maximise
+from chainbound.rows.intervals import fill_member
 from chainbound.rows.table import DIVERGENCE, HELPER_ERROR, Rows, Scratch, scratch_for
 from chainbound.solve.problem import Problem
 from chainbound.solve.solution import Proof
@@ -22,7 +23,9 @@ def acyclic_proofs(problem: Problem) -> list[Proof]:
     if not cycles.are_single() or problem.may_diverge or costs.min(initial=0) < 0 or (rows.kinds == DIVERGENCE).any():
         return []
     values = np.repeat(unit_for(problem.cost) * problem.fixed_values(), 2).reshape(-1, 2)
-    if not _backward(rows, cycles.order, problem.cost, costs, float(sense), values, scratch_for(rows)):
+    if not _backward(
+        rows, problem.is_precise, cycles.order, problem.cost, costs, float(sense), values, scratch_for(rows)
+    ):
         return []
     return [
         Proof(values[:, end : end + 1].copy(), problem.free, way, problem.graph.leaders)
@@ -32,7 +35,7 @@ def acyclic_proofs(problem: Problem) -> list[Proof]:
 
 @kernel
 def _backward(
-    rows: Rows, order: Ints, cost: float, costs: Floats, sense: float, values: Floats, scratch: Scratch
+    rows: Rows, precise: bool, order: Ints, cost: float, costs: Floats, sense: float, values: Floats, scratch: Scratch
 ) -> bool:
     """Fill each state's inner and outer value. Returns False on meeting a self-loop."""
     flat, blur = values.flat, HELPER_ERROR * (len(values) > rows.n_real)
@@ -40,17 +43,21 @@ def _backward(
         state = signed(order[place])
         start = signed(rows.indptr[state])
         width, loops = rows.indptr[state + 1] - start, False
-        for i in range(width):
-            successor = signed(rows.indices[start + i])
-            scratch.gains[i] = sense * flat[2 * successor + 1]
-            loops |= successor == state
+        if precise:
+            loops = fill_member(rows, state, scratch.masses, signed(0), scratch.spill) >= 0
+        else:
+            for i in range(width):
+                successor = signed(rows.indices[start + i])
+                scratch.gains[i] = sense * flat[2 * successor + 1]
+                loops |= successor == state
+            maximise(rows, state, scratch)
         if loops:
             return False
-        maximise(rows, state, scratch)
         inner = outer = costs[state] if len(costs) else cost if state < rows.n_real else 0.0
         for i in range(width):
-            inner += scratch.masses[i] * flat[2 * signed(rows.indices[start + i])]
-            outer += scratch.masses[i] * (sense * scratch.gains[i])
+            successor = signed(rows.indices[start + i])
+            inner += scratch.masses[i] * flat[2 * successor]
+            outer += scratch.masses[i] * flat[2 * successor + 1]
         # No term is negative. Each has two roundings in its mass and one in the product, and each sum adds one.
         error = (width + 6) * UNIT + blur
         flat[2 * state] = max(inner - sense * (error * inner + UNDERFLOW), 0.0)

@@ -62,7 +62,7 @@ def _over_plateaus(problem: Problem, found: Solution, tolerance: float) -> Solut
     There the margins, one each step, add up beyond any tolerance. Letting the region take its best
     exit at once can only help the policy, and helps it little because the region is flat.
     """
-    if problem.rows.is_precise():
+    if problem.is_precise:
         return found
     inner = found.enclosure.low if problem.sense == GREATEST else found.enclosure.high
     group = _plateaus(problem, inner, tolerance / 1000)

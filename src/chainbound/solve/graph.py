@@ -84,14 +84,14 @@ def components(rows: Rows, among: Mask) -> Components:
     return result._replace(starts=result.starts[: count + 1].copy())
 
 
-def fewest_steps(rows: Rows, cycles: Components, goal: Mask) -> tuple[Ints, Mask]:
-    """By way of the components: a lower bound on `distances`, and whether the goal stays within reach on every path.
+def reaching(rows: Rows, cycles: Components, goal: Mask) -> tuple[Mask, Mask]:
+    """Whether the goal can be reached by way of the components, and whether it stays within reach on every path.
 
-    This needs no predecessors. It counts one step for each component.
+    Unlike `distances`, this needs no predecessors.
     """
-    fewest, surely = goal.astype(np.int32) - np.int32(1), goal.copy()
-    _pass_on(rows, cycles, fewest.view(np.uint32), surely)
-    return fewest, surely
+    can, surely = goal.copy(), goal.copy()
+    _pass_on(rows, cycles, can, surely, int(np.count_nonzero(goal)) + len(cycles.order) < len(goal))
+    return can, surely
 
 
 @kernel
@@ -129,19 +129,23 @@ def _search(into: Predecessors, through: Mask, distance: Ints, queue: Ints) -> N
 
 
 @kernel
-def _pass_on(rows: Rows, cycles: Components, fewest: Ints, surely: Mask) -> None:
-    for component in range(len(cycles.starts) - 1):
-        members = range(cycles.starts[component], cycles.starts[component + 1])
-        for place in members:
-            surely[cycles.order[place]] = True
-        least, sure = np.uint32(_DONE), True
-        for place in members:
-            state = signed(cycles.order[place])
-            for entry in range(rows.indptr[state], rows.indptr[state + 1]):
-                if rows.upper[entry] > 0:
-                    least, sure = min(least, fewest[rows.indices[entry]]), sure & surely[rows.indices[entry]]
-        for place in members:
-            fewest[cycles.order[place]], surely[cycles.order[place]] = least + (least < _DONE), sure & (least < _DONE)
+def _pass_on(rows: Rows, cycles: Components, can: Mask, surely: Mask, has_traps: bool) -> None:
+    """Each component looks at its exits only until the others cannot matter."""
+    label, order, starts = cycles
+    for component in range(len(starts) - 1):
+        place, reaches, sure, undecided = starts[component], False, True, True
+        while undecided and place < starts[component + 1]:
+            entry, end = signed(rows.indptr[order[place]]), signed(rows.indptr[order[place] + 1])
+            while undecided and entry < end:
+                other = rows.indices[entry]
+                if label[other] != component and rows.upper[entry] > 0:
+                    reaches, sure = reaches | can[other], sure & surely[other]
+                    undecided = not reaches or (sure and has_traps)
+                entry += 1
+            place += 1
+        for place in range(starts[component], starts[component + 1]):
+            can[order[place]], surely[order[place]] = reaches, reaches & sure
+        has_traps |= not reaches
 
 
 @kernel

@@ -3,11 +3,12 @@
 import numpy as np
 
 from chainbound.arrays import Mask
+from chainbound.exact import UNIT
 from chainbound.lazy import lazy
 from chainbound.rows.table import scratch_for
 from chainbound.solve.graph import distances, transposed
 from chainbound.solve.linear import LinearSolver
-from chainbound.solve.policy import Policy, choose_all, empty_policy
+from chainbound.solve.policy import Policy, choose_all, empty_policy, only_policy
 from chainbound.solve.problem import GREATEST, Problem
 from chainbound.solve.solution import Proof
 from chainbound.solve.sweep import OUTER, Aim, Findings, Summary, sweep
@@ -32,11 +33,12 @@ class PolicyIteration:
         self._values = np.zeros((rows.n_states, terms))
         self._unit = unit_for(problem.cost)
         self._values[:, 0] = self._unit * problem.fixed_values()
-        self._policy = empty_policy(rows)
-        self._policy_is_rough = not rows.is_precise()
-        guessed = order[~self._alone] if self._policy_is_rough and not problem.may_loop else order
-        worth = problem.sense * problem.guess if self._policy_is_rough else np.empty(0)
-        choose_all(rows, guessed, worth, self._policy, self._findings.outflow, self._scratch)
+        self._ceiling = np.inf  # of the values' drift, as the last sweep found it
+        self._policy_is_rough = not problem.is_precise
+        self._policy = only_policy(rows, self._findings.outflow) if problem.is_precise else empty_policy(rows)
+        if self._policy_is_rough:
+            guessed, worth = order if problem.may_loop else order[~self._alone], problem.sense * problem.guess
+            choose_all(rows, guessed, worth, self._policy, self._findings.outflow, self._scratch)
 
     @lazy
     def solver(self) -> LinearSolver:
@@ -50,9 +52,8 @@ class PolicyIteration:
         """
         problem = self._problem
         slack = problem.cost * min(self._tolerance, 1.0) / 8 * (not problem.scale)
-        if side == OUTER and slack:  # the two sides' aims differ by this factor, which mostly spares a linear solve
-            moved = np.where(np.isfinite(self._values[:, 0]), self._values[:, 0] * (2 * problem.sense * slack), 0.0)
-            shift_all(self._values, problem.components.order, moved, self._scratch.spill)
+        if side == OUTER and slack and self._scaled_outward(2 * slack):
+            return Proof(self._values.copy(), problem.free, problem.sense, problem.graph.leaders)
         self._settle(
             Aim(problem.cost, problem.sense, side, slack, True, np.empty(0) if problem.costs is None else problem.costs)
         )
@@ -71,6 +72,19 @@ class PolicyIteration:
         """Whether rising values need decimal arithmetic already, where even doubles take many seconds."""
         rising = self._problem.cost and self._problem.sense == GREATEST and self._problem.costs is None
         return bool(rising and self._values[:, 0].max() > _BEYOND_DOUBLES and self.solver.is_laborious())
+
+    def _scaled_outward(self, share: float) -> bool:
+        """Move the values outward by a share of themselves, and say whether that surely makes them an outer bound.
+
+        The two sides' aims differ by this factor. It takes a drift d to at most (1 + share) d - share * cost, and
+        rounding moves each value by less than 4 UNIT (share + UNIT) of itself.
+        """
+        problem, leading = self._problem, self._values[:, 0]
+        blur = 16 * UNIT * (share + UNIT) * float(np.abs(leading).max())
+        moved = leading * (problem.sense * share)
+        shift_all(self._values, problem.components.order, np.where(np.isfinite(moved), moved, 0.0), self._scratch.spill)
+        same_costs = problem.costs is None and problem.rows.n_states == problem.rows.n_real
+        return same_costs and self._ceiling * (1 + share) + blur < 0.99 * share * problem.cost
 
     def _settle(self, aim: Aim) -> None:
         """Alternate sweeps and linear solves until no defect is left, or none gets smaller."""
@@ -111,7 +125,7 @@ class PolicyIteration:
         ):
             return None
         self._findings.defect[problem.free] = aim.cost + aim.sense * aim.side * aim.slack
-        return Summary(0, aim.cost / aim.slack, aim.cost, 0.0)
+        return Summary(0, aim.cost / aim.slack, aim.cost, 0.0, np.inf)
 
     def _ran_away(self) -> bool:
         """Whether values are far out of range: from lack of precision, or a policy that piles up margins."""
@@ -128,6 +142,7 @@ class PolicyIteration:
         if summary.switched and before is not None and self._undo_loops(before):
             again = Summary(*sweep(problem.rows, order, self._alone, aim._replace(improve=False), *results))
             summary = again._replace(switched=summary.switched, excess=max(again.excess, 1.0))
+        self._ceiling = summary.ceiling
         if summary.switched and "solver" in vars(self):
             self.solver.forget_policy()
         return summary

@@ -21,7 +21,7 @@ from chainbound.solve.ordering import Neighbours
 
 _SMALL = 100  # states; components up to this size are eliminated whatever their shape
 _BANDED = 40.0  # multiplications an edge; up to this, elimination beats iteration
-_FAR = 300  # steps across a component; from here multigrid mostly beats an incomplete factorisation
+_NEAR, _FAR = 12, 300  # steps across a component; between these an incomplete factorisation is mostly best
 _FAST = 0.55  # what an iteration leaves of the residual, where a component mixes fast
 _LABORIOUS_FILL = 10_000_000
 _MAX_ITERATIONS = 5_000
@@ -36,7 +36,7 @@ class LinearSolver:
     def __init__(self, rows: Rows, graph: Graph, components: Components, terms: int) -> None:
         """With more than two `terms` to a value, it eliminates in decimal arithmetic of that precision."""
         self._terms = terms
-        self._spread = np.zeros((2, rows.n_states))
+        self._spread = np.zeros(rows.n_states)
         place = np.empty(rows.n_states, np.int32)
         starts = components.starts
         large = np.flatnonzero(np.diff(starts) > _SMALL)
@@ -77,8 +77,8 @@ class LinearSolver:
         change, lost = np.zeros_like(defect), np.zeros_like(defect)
         for part in self._parts:
             if part.direct is None:
-                rows, (states, label, _) = part.rows, part.block
-                system = System(rows.indptr, rows.indices, masses, outflow, defect, states, label, change, self._spread)
+                rows, states = part.rows, part.block.states
+                system = System(rows.indptr, rows.indices, masses, outflow, defect, *part.block, change, self._spread)
                 if (found := part.iterated(system, accuracy)) is not None:
                     change[states], lost[states] = found
             if part.direct is not None:
@@ -96,7 +96,6 @@ class _Part:
         self.direct = None
         if not is_large or self.edges < _BANDED * len(block.states):  # wider rows leave no narrow band
             self.direct = Elimination.plan(rows, graph, block, _BANDED * self.edges if is_large else np.inf)
-        self._kinds: list[type[Preconditioner]] = [Relaxation, Factors, Multigrid]
         self._has_solved = False
 
     def iterated(self, system: System, accuracy: float) -> Change | None:
@@ -107,7 +106,7 @@ class _Part:
             if solved:
                 self._has_solved = True
                 return found
-            del self._kinds[: 2 if self._kinds[0] is Relaxation and self._steps_across() > _FAR else 1]
+            del self._kinds[0]
         found, solved = krylov_solution(system, Relaxation, accuracy, self.patience)
         return found if solved or not self.eliminate(_MAX_WORK) else None
 
@@ -125,12 +124,16 @@ class _Part:
                 self._likely_work, self.patience = np.inf, _MAX_ITERATIONS
         return self.direct is not None
 
-    def _steps_across(self) -> float:
-        """A quick guess, from how far some states reach in the user's order."""
-        indptr, states = self.rows.indptr, self.block.states
-        some = states[np.linspace(0, len(states) - 1, 11).astype(int)].tolist()
-        reaches = [np.abs(self.rows.indices[indptr[x] : indptr[x + 1]].astype(np.int64) - x).max() for x in some]
-        return len(states) / max(float(np.median(reaches)), 1.0)
+    @lazy
+    def _kinds(self) -> list[type[Preconditioner]]:
+        """In the order to try them. The steps across are guessed from how far some states reach in the user's order."""
+        (indptr, indices, *_), states = self.rows, self.block.states
+        some = states[len(states) // 22 :: len(states) // 11]
+        reaches = indices[indptr[some + 1] - 1].clip(min=some) - indices[indptr[some]].clip(max=some)
+        across = 2 * len(states) / max(sorted(reaches.tolist())[len(some) // 2], 1)
+        if across > _FAR:
+            return [Relaxation, Multigrid]
+        return [Factors, Multigrid] if across > _NEAR else [Relaxation, Factors, Multigrid]
 
     @lazy
     def _neighbours(self) -> Neighbours:

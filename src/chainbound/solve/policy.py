@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.exact import two_sum
+from chainbound.exact import new_spill, two_sum
 from chainbound.kernels import device, kernel, reordering_device, signed
 from chainbound.rows.extremes import maximise, still_best
-from chainbound.rows.table import BLANK, UNCHECKED, Rows, Scratch
+from chainbound.rows.intervals import fill_member
+from chainbound.rows.table import BLANK, ONLY, UNCHECKED, Rows, Scratch
 
 
 class Policy(NamedTuple):
@@ -22,14 +23,29 @@ def empty_policy(rows: Rows) -> Policy:
     return Policy(np.zeros(len(rows.indices)), np.full(len(rows.indices), UNCHECKED | BLANK, np.uint8))
 
 
+def only_policy(rows: Rows, outflow: Floats) -> Policy:
+    """The policy of precise rows. This also notes each state's outflow."""
+    masses = np.empty(len(rows.indices))
+    _fill_members(rows, masses, outflow, new_spill())
+    return Policy(masses, np.full(len(masses), ONLY, np.uint8))
+
+
+@kernel
+def _fill_members(rows: Rows, masses: Floats, outflow: Floats, spill: Floats) -> None:
+    for state in range(len(outflow)):
+        start = signed(rows.indptr[state])
+        loop = fill_member(rows, state, masses, start, spill)
+        outflow[state] = outflow_of(masses, start, rows.indptr[state + 1] - start, loop)
+
+
 @kernel
 def choose_all(rows: Rows, states: Ints, worth: Floats, policy: Policy, outflow: Floats, scratch: Scratch) -> None:
-    """Give each of `states` the row with the largest expected `worth`, if that is given, and note its outflow."""
+    """Give each of `states` the row with the largest expected `worth`, and note its outflow."""
     for state in states:
         start = signed(rows.indptr[state])
         width, loop = rows.indptr[state + 1] - start, -1
         for i in range(width):
-            scratch.gains[i] = worth[rows.indices[start + i]] if len(worth) else 0.0
+            scratch.gains[i] = worth[rows.indices[start + i]]
             loop = i if rows.indices[start + i] == state else loop
         maximise(rows, signed(state), scratch)
         adopt(policy, start, width, scratch)

@@ -69,5 +69,9 @@ class Problem:
         return 0.5 if self.costs is not None and self.costs.min() < 0 < self.costs.max() else 0.0
 
     @lazy
+    def is_precise(self) -> bool:
+        return self.rows.is_precise()
+
+    @lazy
     def components(self) -> Components:
         return components(self.rows, self.free) if self.cycles is None else self.cycles.among(self.free)

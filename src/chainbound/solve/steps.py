@@ -1,6 +1,6 @@
 """Expectations after a number of steps, by backward recursion on values between 0 and 1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -11,9 +11,10 @@ from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import UNDERFLOW, UNIT
 from chainbound.kernels import device, fused_kernel, kernel, signed
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import HELPER_ERROR, ONLY, Rows, Scratch, scratch_for
+from chainbound.rows.table import HELPER_ERROR, Rows, Scratch, scratch_for
+from chainbound.solve.leap import leap, pauses
 from chainbound.solve.operator import best_member, extreme_matrix
-from chainbound.solve.policy import Policy, choose, empty_policy, expectation
+from chainbound.solve.policy import Policy, choose, empty_policy, expectation, only_policy
 from chainbound.solve.problem import Enclosure
 from chainbound.workers import checkpoint
 
@@ -34,43 +35,48 @@ class Recursion:
 
     def enclosure(self, limit: int, rising: bool) -> Enclosure:
         """`rising` says that the exact values can only grow with the limit."""
-        values, done, error = self._last(limit)
-        return _enclosure(values, done if rising else limit, limit, error)
+        stops = pauses(limit, len(self.sets.table.indices)) if rising and self.sets.is_precise() else []
+        values, done, error, recent = self.final, 0, 0.0, dict[int, Floats]()
+        for (values,), done, error in self._run(limit, record=False, stops=stops):
+            if done in stops:
+                recent = dict([*recent.items(), (done, values)][-3:])
+                if len(recent) == 3 and (found := leap(recent, limit, error, self.tolerance / 4)):
+                    return _enclosure(*found, done, done, error)
+        return _enclosure(values, values, done if rising else limit, limit, error)
 
     def curve(self, limit: int) -> Iterator[Enclosure]:
         """The enclosures after 0 to `limit` steps, some steps at a time."""
         yield Enclosure(self.final[None], self.final[None])
         for history, done, error in self._run(limit, record=True):
             steps = np.arange(done - len(history), done)[:, None] + 1
-            yield _enclosure(history, steps, steps, error)
+            yield _enclosure(history, history, steps, steps, error)
 
     def matrix(self, steps_after: int) -> Any:
         """The extreme matrix for a step that so many follow."""
-        return extreme_matrix(self.sets, self.sense * self._last(steps_after)[0])
+        values = self.final
+        for history, _, _ in self._run(steps_after, record=False):
+            values = history[-1]
+        return extreme_matrix(self.sets, self.sense * values)
 
-    def _last(self, limit: int) -> tuple[Floats, int, float]:
-        last = self.final, 0, 0.0
-        for history, done, error in self._run(limit, record=False):
-            last = history[-1], done, error
-        return last
-
-    def _run(self, limit: int, record: bool) -> Iterator[tuple[Floats, int, float]]:
+    def _run(self, limit: int, record: bool, stops: Sequence[int] = ()) -> Iterator[tuple[Floats, int, float]]:
         """Values after the next steps, the steps so far, and a mean relative error for one step.
 
-        Unless each step is recorded, only a chunk's last values come, and the run ends once nothing changes.
+        Unless each step is recorded, only a chunk's last values come, and the run ends once nothing changes. A chunk
+        ends at each of the `stops`.
         """
         rows, oracles = self.sets.table, {x: each for x, each in self.sets.oracles.items() if self.through[x]}
         own = self.through.copy()
         own[list(oracles)] = False
         states = np.append(np.arange(rows.n_real, rows.n_states), np.flatnonzero(own)).astype(np.uint32)
         worth, ahead = (rows.padded(self.sense * self.final, 0) for _ in range(2))
-        policy, scratch = empty_policy(rows), scratch_for(rows)
+        precise, scratch = self.sets.is_precise(), scratch_for(rows)
+        policy = only_policy(rows, np.empty(rows.n_states)) if precise else empty_policy(rows)
         plain_error = (len(scratch.gains) + 3) * UNIT
-        plain = 100 * plain_error * limit < self.tolerance and self.sets.is_precise()
+        plain = precise and 100 * plain_error * limit < self.tolerance
         done, doubt, last, chunk = 0, 0.0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
         while done < limit:
             checkpoint("Step %d of %d", done, limit)
-            asked = min(chunk, limit - done, 64 + done if record else chunk)
+            asked = min(chunk, next((at for at in stops if at > done), limit) - done, 64 + done if record else chunk)
             history = np.empty((asked if record else 0, rows.n_real))
             answers = [_exact_step(best_member(each, worth), worth[each.successors]) for each in oracles.values()]
             room = ahead, policy, scratch
@@ -92,12 +98,11 @@ class Recursion:
                 break
 
 
-def _enclosure(values: Floats, steps: Any, limit: Any, error: float) -> Enclosure:
-    """`steps` may have raised the values by rounding, and `limit` steps lowered them."""
-    exact = (values == 0) | (values == 1)
-    low = values * (1 - error * (steps + 1)) - 2 * UNDERFLOW * steps
-    high = (values + 2 * UNDERFLOW * limit) * (1 + np.expm1(np.minimum(error * (limit + 1), 700.0)))
-    return Enclosure(np.where(exact, values, np.maximum(low, 0.0)), np.where(exact, values, np.minimum(high, 1.0)))
+def _enclosure(below: Floats, above: Floats, steps: Any, limit: Any, error: float) -> Enclosure:
+    """`steps` may have raised the values by rounding, and `limit` steps lowered them. A 0 or a 1 is exact."""
+    low = below * (1 - error * (steps + 1)) - 2 * UNDERFLOW * steps
+    high = (above + 2 * UNDERFLOW * limit) * (1 + np.expm1(np.minimum(error * (limit + 1), 700.0)))
+    return Enclosure(np.where(below == 1, 1.0, np.maximum(low, 0.0)), np.where(above == 0, 0.0, np.minimum(high, 1.0)))
 
 
 def _exact_step(masses: tuple[Fraction, ...], worth: Floats) -> float:
@@ -126,10 +131,9 @@ def _advance(
     total = blur = 0.0
     for step in range(steps):
         blur = 0.0
-        quick = plain and len(states) > 0 and policy.marks[rows.indptr[states[0]]] == ONLY
-        if quick:
+        if plain:
             _products(rows.indptr, rows.indices, policy.masses, states, sense, worth, ahead)
-        for place in range(0 if quick else len(states)):
+        for place in range(0 if plain else len(states)):
             state = signed(states[place])
             doubt = choose(rows, state, worth, policy, scratch)
             start, end = signed(rows.indptr[state]), signed(rows.indptr[state + 1])

@@ -8,7 +8,7 @@ from chainbound.arrays import Floats, Ints, Mask
 from chainbound.kernels import kernel, signed
 from chainbound.rows.extremes import can_stay
 from chainbound.rows.table import Rows, Scratch, scratch_for
-from chainbound.solve.graph import Graph, Predecessors, components, distances, fewest_steps
+from chainbound.solve.graph import Graph, Predecessors, components, distances, reaching
 from chainbound.workers import checkpoint
 
 
@@ -31,7 +31,8 @@ class Reachability:
         self.cycles = None if rows.edges_can_vanish() else components(rows, self.through)
         """The components of the states `through`, if no choice of rows changes them."""
         if self.cycles is not None:
-            self.fewest, self._surely = fewest_steps(rows, self.cycles, self.target)
+            can, self._surely = reaching(rows, self.cycles, self.target)
+            self.fewest = 2 * can.astype(np.int32) - self.target - 1
         if self.cycles is None or not (self.cycles.are_single() or rows.is_precise()):
             self.fewest = distances(self.into, self.target, self.through)
             """At most the steps to the target, or -1. Where rows must be guessed, it is exact."""

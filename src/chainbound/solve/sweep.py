@@ -60,6 +60,8 @@ class Summary(NamedTuple):
     """The largest defect."""
     inherited: float
     """The largest defect before any row changed, which the last linear solve should have removed."""
+    ceiling: float
+    """No state's drift is above this."""
 
 
 class _Here(NamedTuple):
@@ -77,6 +79,7 @@ class _Measure(NamedTuple):
     margin: float
     outflow: float
     proven: bool
+    ceiling: float
 
 
 @kernel
@@ -89,9 +92,9 @@ def sweep(
     policy: Policy,
     findings: Findings,
     scratch: Scratch,
-) -> tuple[int, float, float, float]:
+) -> tuple[int, float, float, float, float]:
     """Fill `findings` and return a Summary's fields. A state on no cycle is solved on the spot."""
-    switched, excess, largest, inherited = 0, 0.0, 0.0, 0.0
+    switched, excess, largest, inherited, ceiling = 0, 0.0, 0.0, 0.0, 0.0
     precision = 2.0 ** (4 - 53 * values.shape[1])
     for place in range(len(order)):
         state = signed(order[place])
@@ -109,11 +112,11 @@ def sweep(
             held = _measure(policy.masses, start, scratch.gains, here, aim)
             noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
             inherited = max(inherited, noise)
-            proven = held.proven
+            proven, most = held.proven, held.ceiling
 
             if not settled:
                 best = _measure(scratch.masses, signed(0), scratch.gains, here, aim)
-                proven = best.proven or (proven and aim.side == INNER and doubt == 0)
+                proven, most = best.proven or (proven and aim.side == INNER and doubt == 0), best.ceiling
                 # Switch only on a gain beyond both rounding and the error left by the linear solver.
                 if is_blank(policy, start) or held.outflow == 0:
                     better = True
@@ -137,10 +140,11 @@ def sweep(
         findings.defect[state] = aim.sense * held.miss if unsettled else 0.0
         findings.outflow[state] = held.outflow
         findings.proven[state] = proven
+        ceiling = max(ceiling, most if most < np.inf else np.inf)
         if unsettled:
             excess = max(excess, abs(held.miss) / held.margin)
             largest = max(largest, abs(held.miss))
-    return switched, excess, largest, inherited
+    return switched, excess, largest, inherited, ceiling
 
 
 @device
@@ -156,4 +160,4 @@ def _measure(masses: Floats, start: int, gains: Floats, here: _Here, aim: Aim) -
     drift = aim.sense * cost + gain
     error = _ERROR * (abs(cost) + magnitude) + doubt + blur + UNDERFLOW
     margin = _MARGIN * error + slack + resolution * outflow
-    return _Measure(drift + aim.side * margin, margin, outflow, aim.side * drift + error <= 0)
+    return _Measure(drift + aim.side * margin, margin, outflow, aim.side * drift + error <= 0, drift + error)

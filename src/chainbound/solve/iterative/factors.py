@@ -2,6 +2,9 @@
 
 It is (D - L) D^-1 (D - U), where L and U are the masses on earlier and later states, and the pivots D take most of
 the fill-in that this drops. A product then takes just one pass over the edges (Eisenstat, 1981).
+
+The states are taken in waves that have no edge within them. That gives the same factors as the user's order, but no
+state has to wait for the one just before it.
 """
 
 from typing import NamedTuple
@@ -9,93 +12,120 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.kernels import fused_kernel
+from chainbound.kernels import fused_kernel, kernel, reordering_kernel
+from chainbound.solve.graph import transposed
 from chainbound.solve.iterative.system import Baseline, Change, System
 
-_LUMPING = 0.95
+# The share of the fill-in that the pivots take. Where moves can be undone, nearly all is best; in a flow, it is less.
+_TWO_WAY_LUMPING, _ONE_WAY_LUMPING = 0.985, 0.9
 
 
-class _Split(NamedTuple):
-    left_ends: Ints
-    right_starts: Ints
-    inverses: Floats
-    """Of the pivots."""
-    surplus: Floats
-    """2 - outflow / pivot."""
+class _Edges(NamedTuple):
+    """Each comes after all those from its target. Masses are relative to their source's pivot."""
+
+    sources: Ints
+    targets: Ints
+    masses: Floats
 
 
 class Factors(NamedTuple):
-    system: System
-    split: _Split
+    order: Ints
+    """The places of the system's states, wave by wave."""
+    left: _Edges
+    right: _Edges
+    surplus: Floats
+    """2 - outflow / pivot."""
+    own: Floats
     baseline: Baseline
 
     @classmethod
     def of(cls, system: System, residual: Floats) -> "Factors":
         size = len(residual)
-        split, leaks = _Split(*np.empty((2, size), np.uint32), *np.empty((2, size))), np.empty(size)
-        _factorise(system, split, residual, leaks)
-        return cls(system, split, Baseline.of(leaks))
+        system.place[system.states] = 0
+        (back, forth), waves = _count_waves(system), system.place[system.states].view(np.uint32)
+        order = transposed(np.arange(size + 1, dtype=np.uint32), waves, np.ones(size, bool)).sources
+        system.place[system.states[order]] = np.arange(size)
+        left, right = (_Edges(np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n)) for n in (back, forth))
+        lumping = _TWO_WAY_LUMPING if abs(back - forth) < forth / 10 else _ONE_WAY_LUMPING
+        surplus, own, leaks = np.empty((3, size))
+        _factorise(system, order, lumping, (left, right), surplus, own, residual, leaks)
+        _substitute(left, residual)
+        _substitute(left, leaks)
+        return cls(order, left, right, surplus, own, Baseline.of(leaks))
 
-    @fused_kernel
+    @reordering_kernel
     def product(self, vector: Floats, product: Floats) -> None:
-        system, split, (_, effect) = self
-        indptr, indices, masses, states = system.indptr, system.indices, system.masses, system.states
-        baseline, own, rest = _backward(system, split, vector), system.spread[0], system.spread[1]
-        for i in range(len(states)):
-            state, total = states[i], 0.0
-            for entry in range(indptr[state], split.left_ends[i]):
-                total += masses[entry] * rest[indices[entry]]
-            rest[state] = found = (vector[i] - split.surplus[i] * own[state]) + total * split.inverses[i]
-            product[i] = own[state] + found + baseline * effect[i]
+        own, total = self.own, 0.0
+        for i in range(len(vector)):
+            own[i] = vector[i]
+            total += vector[i]
+        _substitute(self.right, own)
+        for i in range(len(vector)):
+            product[i] = vector[i] - self.surplus[i] * own[i]
+        _substitute(self.left, product)
+        for i in range(len(vector)):
+            product[i] += own[i] + total * self.baseline.effect[i]
 
     def restored(self, vector: Floats) -> Change:
-        (own, rest), states = self.system.spread, self.system.states
-        _backward(self.system, self.split, vector)
-        found, own[states], rest[states] = own[states], 0.0, 0.0
+        own, found = vector.copy(), np.empty(len(vector))
+        _substitute(self.right, own)
+        found[self.order] = own
         return self.baseline.added(found, vector)
 
 
+@kernel
+def _count_waves(system: System) -> tuple[int, int]:
+    """Raise each state's `place` to its wave. Returns the numbers of edges in L and in U."""
+    indptr, indices, label, wave, back, forth = system.indptr, system.indices, system.label, system.place, 0, 0
+    for state in system.states:
+        own = wave[state]
+        for entry in range(indptr[state], indptr[state + np.uint32(1)]):  # earlier successors come first
+            other = indices[entry]
+            if other < state and label[other] == label[state]:
+                own, back = max(own, wave[other] + 1), back + 1
+            elif other > state and label[other] == label[state]:
+                wave[other], forth = max(wave[other], own + 1), forth + 1
+        wave[state] = own
+    return back, forth
+
+
 @fused_kernel
-def _factorise(system: System, split: _Split, residual: Floats, leaks: Floats) -> None:
-    """Split the rows, whose successors are in rising order. Precondition the defect and the mass that leaves."""
-    indptr, indices, masses, outflow, defect, states, label, change, spread = system
-    for i in range(len(states)):
-        state = states[i]
-        start, end = indptr[state], indptr[state + np.uint32(1)]
-        before, loops, right, leak, fill = start, 0, 0.0, 0.0, 0.0
-        total = defect[state]
-        for entry in range(start, end):
+def _factorise(
+    system: System,
+    order: Ints,
+    lumping: float,
+    edges: tuple[_Edges, _Edges],
+    surplus: Floats,
+    onward: Floats,
+    residual: Floats,
+    leaks: Floats,
+) -> None:
+    """List the edges of L from the front and those of U from the back. Divide the defect and leaks by the pivots."""
+    indptr, indices, masses, outflow, defect, states, label, place, change, _ = system
+    (left, right), front, back = edges, 0, len(edges[1].masses)
+    for i in range(len(order)):
+        state = states[order[i]]
+        first, last, later, leak, fill, total = front, back, 0.0, 0.0, 0.0, defect[state]
+        for entry in range(indptr[state], indptr[state + np.uint32(1)]):
             other, mass = indices[entry], masses[entry]
-            before += np.uint32(other < state)
-            loops += other == state
-            if label[other] == label[state]:
-                right, fill = right + mass * (other > state), fill + mass * spread[0, other]
-            else:
+            if label[other] != label[state]:
                 leak, total = leak + mass, total + mass * change[other]
-        inverse = 1 / (outflow[state] - _LUMPING * fill)
-        split.left_ends[i], split.right_starts[i] = before, before + loops
-        split.inverses[i], split.surplus[i] = inverse, 2 - outflow[state] * inverse
-        spread[0, state], residual[i], leaks[i] = right * inverse, total, leak
-    for i in range(len(states)):
-        state = states[i]
-        for entry in range(indptr[state], split.left_ends[i]):
-            residual[i] += masses[entry] * spread[0, indices[entry]]
-            leaks[i] += masses[entry] * spread[1, indices[entry]]
-        spread[0, state] = residual[i] = residual[i] * split.inverses[i]
-        spread[1, state] = leaks[i] = leaks[i] * split.inverses[i]
+            elif other < state:
+                left.sources[front], left.targets[front], left.masses[front] = i, place[other], mass
+                front, fill = front + 1, fill + mass * onward[place[other]]
+            elif other > state:
+                back, later = back - 1, later + mass
+                right.sources[back], right.targets[back], right.masses[back] = i, place[other], mass
+        inverse = 1 / (outflow[state] - lumping * fill)
+        for at in range(first, front):
+            left.masses[at] *= inverse
+        for at in range(back, last):
+            right.masses[at] *= inverse
+        surplus[i], onward[i] = 2 - outflow[state] * inverse, later * inverse
+        residual[i], leaks[i] = total * inverse, leak * inverse
 
 
 @fused_kernel
-def _backward(system: System, split: _Split, vector: Floats) -> float:
-    """The first spread vector becomes (D - U)^-1 D vector. Returns the vector's sum."""
-    indptr, indices, masses, states, own = system.indptr, system.indices, system.masses, system.states, system.spread[0]
-    baseline = 0.0
-    for back in range(len(states)):
-        i = np.uint64(len(states) - 1 - back)
-        total, first, end = 0.0, split.right_starts[i], indptr[states[i] + np.uint32(1)]
-        for entry in range(first, end):
-            at = np.uint32(first + end - np.uint32(1) - entry)  # the value found last comes last
-            total += masses[at] * own[indices[at]]
-        own[states[i]] = vector[i] + total * split.inverses[i]
-        baseline += vector[i]
-    return baseline
+def _substitute(edges: _Edges, values: Floats) -> None:
+    for at in range(len(edges.masses)):
+        values[edges.sources[at]] += edges.masses[at] * values[edges.targets[at]]

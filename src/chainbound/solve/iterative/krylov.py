@@ -50,21 +50,22 @@ def _iterate(preconditioner: Preconditioner, vectors: Floats, goal: float, itera
     for _ in range(iterations):
         _product(preconditioner, direction, along)
         alpha = rho / _dot(shadow, along)
+        norm = 0.0
         for i in range(len(solution)):
             solution[i] += alpha * direction[i]
             residual[i] -= alpha * along[i]
-        norm = _dot(residual, residual)
+            norm += residual[i] * residual[i]
         if not norm > goal:
             break
         _product(preconditioner, residual, across)
         omega = _dot(across, residual) / _dot(across, across)
+        previous, rho, norm = rho, 0.0, 0.0
         for i in range(len(solution)):
             solution[i] += omega * residual[i]
             residual[i] -= omega * across[i]
-        norm = _dot(residual, residual)
+            rho, norm = rho + shadow[i] * residual[i], norm + residual[i] * residual[i]
         if not norm > goal:
             break
-        previous, rho = rho, _dot(shadow, residual)
         beta = rho / previous * alpha / omega
         for i in range(len(solution)):
             direction[i] = residual[i] + beta * (direction[i] - omega * along[i])

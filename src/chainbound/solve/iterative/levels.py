@@ -38,7 +38,7 @@ class Levels(NamedTuple):
 def levels_of(system: System) -> Levels:
     places = np.full(len(system.label), -1, np.int32)
     places[system.states] = np.arange(len(system.states))
-    whole = _Level(system.indptr, system.indices, system.masses, system.spread[0])
+    whole = _Level(system.indptr, system.indices, system.masses, system.spread)
     levels, parents, visits = [_merged(whole, places, len(system.states))], [], [1]
     while len(levels[-1].indices) and len(levels) < _MAX_LEVELS:
         parents.append(np.full(len(levels[-1].leaks), -1, np.int32))

@@ -18,14 +18,14 @@ class Relaxation(NamedTuple):
     @classmethod
     def of(cls, system: System, residual: Floats) -> "Relaxation":
         _relax(system, system.change, system.defect, residual)
-        system.change[system.states], system.spread[0][system.states] = 0.0, -1.0
+        system.change[system.states], system.spread[system.states] = 0.0, -1.0
         leaks = np.empty(len(residual))
-        _relax(system, system.spread[0], leaks[:0], leaks)
+        _relax(system, system.spread, leaks[:0], leaks)
         return cls(system, Baseline.of(leaks))
 
     @reordering_kernel
     def product(self, vector: Floats, product: Floats) -> None:
-        total, values = 0.0, self.system.spread[0]
+        total, values = 0.0, self.system.spread
         for i in range(len(vector)):
             values[self.system.states[i]] = vector[i]
             total += vector[i]
@@ -34,14 +34,14 @@ class Relaxation(NamedTuple):
             product[i] = total * self.baseline.effect[i] - product[i]
 
     def restored(self, vector: Floats) -> Change:
-        self.system.spread[0][self.system.states] = 0.0
+        self.system.spread[self.system.states] = 0.0
         return self.baseline.added(vector, vector)
 
 
 @reordering_kernel
 def _relax(system: System, values: Floats, source: Floats, steps: Floats) -> None:
     """One Gauss-Seidel pass on `values`, recording each state's step. An empty `source` stands for 0."""
-    indptr, indices, masses, outflow, _, states, _, _, _ = system
+    indptr, indices, masses, outflow, _, states, _, _, _, _ = system
     for i in range(len(states)):
         state = states[i]
         here = values[state]

@@ -21,10 +21,12 @@ class System(NamedTuple):
     defect: Floats
     states: Ints
     label: Ints
+    place: Ints
+    """Room for a number on each of the states."""
     change: Floats
     """The solution on later states, and 0 on these."""
     spread: Floats
-    """Two vectors over the whole chain that are 0 between solves."""
+    """A vector over the whole chain that is 0 between solves."""
 
 
 class Preconditioner(Protocol):
