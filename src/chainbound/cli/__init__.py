@@ -1,5 +1,6 @@
 """The `chainbound` command. One module a subcommand; each calls only the public API."""
 
+import gc
 import io
 import sys
 
@@ -39,4 +40,5 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # by default, the collector takes a third of the time on a long table
     app(prog_name="chainbound")

@@ -35,6 +35,10 @@ def enclose(problem: Problem, reach: Reachability, tolerance: float) -> Solution
         search = PolicyIteration(problem, tolerance, terms)
         if attempt > 0 and not search.solver.insist_on_elimination():
             continue
+        if attempt == 0 and (leeway := search.leeway()):
+            best = best.including(search.bound(INNER, leeway)).including(search.bound(OUTER, leeway))
+            if _error(best, problem.scale) <= tolerance:
+                break
         before = best
         best = best.including(search.bound(INNER))
         overflowed = terms > 2 and bool(search.overflowed().any())

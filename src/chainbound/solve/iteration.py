@@ -1,8 +1,10 @@
 """Policy iteration toward values that the sweep can certify."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from chainbound.arrays import Mask
+from chainbound.arrays import Floats, Mask
 from chainbound.exact import UNIT
 from chainbound.lazy import lazy
 from chainbound.rows.table import scratch_for
@@ -11,14 +13,22 @@ from chainbound.solve.linear import LinearSolver
 from chainbound.solve.policy import Policy, choose_all, empty_policy, only_policy
 from chainbound.solve.problem import GREATEST, Problem
 from chainbound.solve.solution import Proof
-from chainbound.solve.sweep import OUTER, Aim, Findings, Summary, sweep
+from chainbound.solve.sweep import INNER, OUTER, Aim, Findings, Summary, sweep
 from chainbound.solve.values import shift_all, unit_for
 from chainbound.workers import checkpoint
 
 _MAX_ROUNDS = 2_000
 _MAX_STALLS = 6
+_RARE = 1e-7  # below this probability, one margin for all states is too fine to help
 _BEYOND_TWO_TERMS = 1e19  # steps; from here a time needs a third double to show a defect within the tolerance
 _BEYOND_DOUBLES = 1e36  # steps; no solve in doubles is accurate enough from here
+
+
+class Leeway(NamedTuple):
+    """A margin for the drift at every state, which moves each value by that many times its mean number of steps."""
+
+    slack: float
+    times: Floats
 
 
 class PolicyIteration:
@@ -33,7 +43,7 @@ class PolicyIteration:
         self._values = np.zeros((rows.n_states, terms))
         self._unit = unit_for(problem.cost)
         self._values[:, 0] = self._unit * problem.fixed_values()
-        self._ceiling = np.inf  # of the values' drift, as the last sweep found it
+        self._ceiling = np.inf  # of the present values' drift
         self._policy_is_rough = not problem.is_precise
         self._policy = only_policy(rows, self._findings.outflow) if problem.is_precise else empty_policy(rows)
         if self._policy_is_rough:
@@ -44,7 +54,21 @@ class PolicyIteration:
     def solver(self) -> LinearSolver:
         return LinearSolver(self._problem.rows, self._problem.graph, self._problem.components, self._terms)
 
-    def bound(self, side: int) -> Proof:
+    def leeway(self) -> Leeway | None:
+        """Find precise probabilities nearly, and the margin that spares further linear solves, if that pays."""
+        problem, outflow = self._problem, self._findings.outflow
+        if problem.cost or not problem.is_precise or not self.solver.iterates():
+            return None
+        self._sweep(self._aim(INNER, 0.0))
+        self._correct(1e-13)
+        values = self._values[problem.free, 0]
+        if not values.min() > _RARE * self._unit:
+            return None
+        times = self.solver.solve(self._policy.masses, outflow, problem.free.astype(float), 0.01)[0]
+        slack = self._tolerance / 4 * float((values / np.maximum(times[problem.free], 1.0)).min())
+        return Leeway(slack, times) if slack > 0 else None
+
+    def bound(self, side: int, leeway: Leeway | None = None) -> Proof:
         """Move to the INNER or OUTER side of the exact values, and return what that proves.
 
         Only the last sweep's check counts. A state that fails it, and every state that can reach one,
@@ -54,9 +78,10 @@ class PolicyIteration:
         slack = problem.cost * min(self._tolerance, 1.0) / 8 * (not problem.scale)
         if side == OUTER and slack and self._scaled_outward(2 * slack):
             return Proof(self._values.copy(), problem.free, problem.sense, problem.graph.leaders)
-        self._settle(
-            Aim(problem.cost, problem.sense, side, slack, True, np.empty(0) if problem.costs is None else problem.costs)
-        )
+        if leeway is not None:
+            slack = leeway.slack
+            self._shift((2 if side == OUTER else -1) * problem.sense * slack * leeway.times)
+        self._settle(self._aim(side, slack))
         if problem.may_diverge:
             self._findings.proven[problem.free & ~(self._values[:, 0] > -1e-300)] = False
         proven = problem.free
@@ -80,11 +105,10 @@ class PolicyIteration:
         rounding moves each value by less than 4 UNIT (share + UNIT) of itself.
         """
         problem, leading = self._problem, self._values[:, 0]
-        blur = 16 * UNIT * (share + UNIT) * float(np.abs(leading).max())
-        moved = leading * (problem.sense * share)
-        shift_all(self._values, problem.components.order, np.where(np.isfinite(moved), moved, 0.0), self._scratch.spill)
+        ceiling = self._ceiling * (1 + share) + 16 * UNIT * (share + UNIT) * float(np.abs(leading).max())
+        self._shift(np.where(np.isfinite(leading), leading * (problem.sense * share), 0.0))
         same_costs = problem.costs is None and problem.rows.n_states == problem.rows.n_real
-        return same_costs and self._ceiling * (1 + share) + blur < 0.99 * share * problem.cost
+        return same_costs and ceiling < 0.99 * share * problem.cost
 
     def _settle(self, aim: Aim) -> None:
         """Alternate sweeps and linear solves until no defect is left, or none gets smaller."""
@@ -99,10 +123,7 @@ class PolicyIteration:
             rough = self._policy_is_rough or summary.switched > len(order) / 1000
             accuracy = 1e-3 if rough else min(max(0.01 / summary.excess, 1e-12), 1e-2)
             self._policy_is_rough = False
-            for change in self.solver.solve(
-                self._policy.masses, self._findings.outflow, self._findings.defect, accuracy
-            ):
-                shift_all(self._values, order, change, self._scratch.spill)
+            self._correct(accuracy)
             if aim.cost and self._values.shape[1] == 2 and np.abs(self._values[:, 0]).max() > _BEYOND_TWO_TERMS:
                 self._values = np.pad(self._values, ((0, 0), (0, 1)))
             before, summary = summary, self._sweep(aim)
@@ -113,12 +134,24 @@ class PolicyIteration:
             else:
                 stalls = max(stalls - 0.05, 0.0)
 
+    def _aim(self, side: int, slack: float) -> Aim:
+        problem = self._problem
+        return Aim(problem.cost, problem.sense, side, slack, True, np.empty(0) if problem.costs is None else problem.costs)
+
+    def _correct(self, accuracy: float) -> None:
+        for change in self.solver.solve(self._policy.masses, self._findings.outflow, self._findings.defect, accuracy):
+            self._shift(change)
+
+    def _shift(self, amounts: Floats) -> None:
+        shift_all(self._values, self._problem.components.order, amounts, self._scratch.spill)
+        self._ceiling = np.inf
+
     def _foreseen(self, aim: Aim) -> Summary | None:
         """What the first sweep for a precise mean time would find, where all values are still 0."""
         problem = self._problem
         if (
             aim.side == OUTER
-            or not aim.slack
+            or not (aim.cost and aim.slack)
             or self._policy_is_rough
             or problem.costs is not None
             or self._alone.all()

@@ -53,6 +53,9 @@ class LinearSolver:
         share = _MAX_DECIMAL_WORK / sum(part.edges for part in self._parts)
         return share > 4 and all(part.eliminate(share * part.edges) for part in self._parts)
 
+    def iterates(self) -> bool:
+        return any(part.direct is None for part in self._parts)
+
     def is_laborious(self) -> bool:
         return any(part.direct is not None and part.direct.fill > _LABORIOUS_FILL for part in self._parts)
 

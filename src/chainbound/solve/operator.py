@@ -11,10 +11,13 @@ from chainbound.rows.extremes import best_masses
 from chainbound.rows.oracles import Distribution, Oracle, best_of_all
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import Rows, scratch_for
+from chainbound.solve.policy import only_policy
 
 
 def extreme_matrix(sets: RowSets, worth: Floats) -> Any:
     """Every row's distribution with the largest expected `worth`, which may be infinite."""
+    if sets.is_precise():
+        return as_matrix(sets.table, only_policy(sets.table).masses)
     members = {state: [best_member(oracle, worth)] for state, oracle in sets.oracles.items()}
     rows = sets.table_with(members)
     masses, scratch, worth = np.zeros(len(rows.indices)), scratch_for(rows), rows.padded(_moderate(worth), 0)

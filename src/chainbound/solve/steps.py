@@ -70,7 +70,7 @@ class Recursion:
         states = np.append(np.arange(rows.n_real, rows.n_states), np.flatnonzero(own)).astype(np.uint32)
         worth, ahead = (rows.padded(self.sense * self.final, 0) for _ in range(2))
         precise, scratch = self.sets.is_precise(), scratch_for(rows)
-        policy = only_policy(rows, np.empty(rows.n_states)) if precise else empty_policy(rows)
+        policy = only_policy(rows) if precise else empty_policy(rows)
         plain_error = (len(scratch.gains) + 3) * UNIT
         plain = precise and 100 * plain_error * limit < self.tolerance
         done, doubt, last, chunk = 0, 0.0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)

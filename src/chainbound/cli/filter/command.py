@@ -132,13 +132,14 @@ def _outlook(hmm: cb.HMM, target: list[str], within: str | None, uncertainty: st
 
 def _rows(
     blocks: Iterable[Decided], names: Sequence[Any], weights: bool, outlook: list[cb.Bounds]
-) -> Iterator[list[Any]]:
+) -> Iterator[Sequence[Any]]:
     for readings, steps, decisions, found in blocks:
-        asked = len(decisions[0]) - bool(outlook)
-        parts = found[:, :asked].reshape(len(found), -1).T.tolist() if weights else []
-        parts += [end.tolist() for bounds in outlook for end in bounds.from_distribution(found[:, -1])]
-        for reading, step, decided, *more in zip(readings, steps, decisions, *parts, strict=True):
-            yield [*reading.extras, step, *map(names.__getitem__, decided[:asked]), *more]
+        asked = len(decisions) - bool(outlook)
+        columns: list[Any] = [[each.extras[at] for each in readings] for at in range(len(readings[0].extras))] + [steps]
+        columns += [[names[at] for at in decided] for decided in decisions[:asked]]
+        columns += found[:, :asked].reshape(len(found), -1).T.tolist() if weights else []
+        columns += [end.tolist() for bounds in outlook for end in bounds.from_distribution(found[:, -1])]
+        yield from zip(*columns, strict=True)
 
 
 def _resume(stream: cb.Filter, path: Path) -> None:

@@ -18,7 +18,7 @@ class Decided(NamedTuple):
     steps: list[int]
     """Within each one's sequence."""
     decisions: list[list[int]]
-    """Readings x risks."""
+    """Risks x readings."""
     weights: Any
     """Readings x risks x states, if asked for."""
 
@@ -33,11 +33,11 @@ def one_by_one(stream: cb.Filter, readings: Iterable[cb.Reading], weights: bool)
             stream.state = paused.pop(current, fresh)
             step = stream.state.steps
         try:
-            decided = stream.update(reading.observation).tolist()
+            decided = stream.update(reading.observation)[:, None].tolist()
         except InputError as error:
             raise InputError(f"Line {reading.line}: {error}") from None
         found = stream.weights if weights else None
-        yield Decided([reading], [step], [decided], None if found is None else found[None])
+        yield Decided([reading], [step], decided, None if found is None else found[None])
         step += 1
 
 
@@ -57,4 +57,4 @@ def all_at_once(
         return list(one_by_one(stream, readings, weights))  # which names the line
     steps = np.arange(len(ordered)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     found = None if run is None else run.weights.swapaxes(0, 1)[back]
-    return [Decided(readings, steps[back].tolist(), decisions.T[back].tolist(), found)]
+    return [Decided(readings, steps[back].tolist(), decisions[:, back].tolist(), found)]

@@ -23,7 +23,7 @@ class DecisionsFigure:
     def watching(self, blocks: Iterable[Decided]) -> Iterator[Decided]:
         """The same blocks, whose decisions are kept as they pass."""
         for block in blocks:
-            for reading, decided in zip(block.readings, block.decisions, strict=True):
+            for reading, *decided in zip(block.readings, *block.decisions, strict=True):
                 self._sequences.setdefault(tuple(reading.extras), []).append(decided[: len(self._risks)])
             yield block
 
