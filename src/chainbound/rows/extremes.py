@@ -49,7 +49,7 @@ def still_best(marks: Ints, start: int, width: int, gains: Floats) -> bool:
     return leader >= highest
 
 
-@kernel
+@device
 def can_stay(rows: Rows, state: int, scratch: Scratch) -> tuple[bool, float]:
     """Whether a row can keep all of its mass on the entries whose gain is 1, and none where it is 0.
 
@@ -68,11 +68,16 @@ def can_stay(rows: Rows, state: int, scratch: Scratch) -> tuple[bool, float]:
     doubt = 4 * (width + 2) * ULP * max(room, 1.0)
     if room == 0 or abs(room - needed) > doubt:
         return bool(room > needed), room - needed - doubt
+    return _stays_exactly(rows, state, width, scratch), room - needed - doubt
+
+
+@kernel
+def _stays_exactly(rows: Rows, state: int, width: int, scratch: Scratch) -> bool:
     maximise(rows, state, scratch)
     escaping = 0.0
     for i in range(width):
         escaping += scratch.masses[i] * (1 - scratch.gains[i])
-    return escaping == 0, room - needed - doubt
+    return escaping == 0
 
 
 def best_masses(rows: Rows, states: Ints, gains: Floats, masses: Floats, scratch: Scratch) -> None:

@@ -14,7 +14,7 @@ from chainbound.solve.policy import Policy, choose_all, empty_policy, only_polic
 from chainbound.solve.problem import GREATEST, Problem
 from chainbound.solve.solution import Proof
 from chainbound.solve.sweep import INNER, OUTER, Aim, Findings, Summary, sweep
-from chainbound.solve.values import shift_all, unit_for
+from chainbound.solve.values import any_far_outside, shift_all, unit_for
 from chainbound.workers import checkpoint
 
 _MAX_ROUNDS = 2_000
@@ -136,7 +136,9 @@ class PolicyIteration:
 
     def _aim(self, side: int, slack: float) -> Aim:
         problem = self._problem
-        return Aim(problem.cost, problem.sense, side, slack, True, np.empty(0) if problem.costs is None else problem.costs)
+        return Aim(
+            problem.cost, problem.sense, side, slack, True, np.empty(0) if problem.costs is None else problem.costs
+        )
 
     def _correct(self, accuracy: float) -> None:
         for change in self.solver.solve(self._policy.masses, self._findings.outflow, self._findings.defect, accuracy):
@@ -162,10 +164,7 @@ class PolicyIteration:
 
     def _ran_away(self) -> bool:
         """Whether values are far out of range: from lack of precision, or a policy that piles up margins."""
-        values = self._values[:, 0] / self._unit
-        return bool(
-            ((values < np.minimum(self._problem.known.low, 0) - 1) | (values > self._problem.known.high + 1)).any()
-        )
+        return any_far_outside(self._values, self._unit, *self._problem.known)
 
     def _sweep(self, aim: Aim) -> Summary:
         problem, policy = self._problem, self._policy

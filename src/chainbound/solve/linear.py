@@ -1,6 +1,7 @@
 """A policy's linear system, solved component by component with the method that suits each."""
 
 import decimal
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -83,7 +84,7 @@ class LinearSolver:
                 rows, states = part.rows, part.block.states
                 system = System(rows.indptr, rows.indices, masses, outflow, defect, *part.block, change, self._spread)
                 if (found := part.iterated(system, accuracy)) is not None:
-                    change[states], lost[states] = found
+                    found.store(states, change, lost)
             if part.direct is not None:
                 part.direct.solve(masses, defect, change, lost)
         return [change, lost] if lost.any() else [change]
@@ -105,7 +106,7 @@ class _Part:
         """The change, or None on switching to elimination. A preconditioner that fails is not tried again."""
         while self._kinds:
             rate = _FAST if self._kinds[0] is Relaxation and not self._has_solved else np.inf
-            found, solved = krylov_solution(system, self._kinds[0], accuracy, int(40 - 15 * np.log10(accuracy)), rate)
+            found, solved = krylov_solution(system, self._kinds[0], accuracy, int(40 - 15 * math.log10(accuracy)), rate)
             if solved:
                 self._has_solved = True
                 return found

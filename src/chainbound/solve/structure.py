@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
-from chainbound.kernels import kernel, signed
+from chainbound.kernels import device, kernel, signed
 from chainbound.rows.extremes import can_stay
 from chainbound.rows.table import Rows, Scratch, scratch_for
 from chainbound.solve.graph import Graph, Predecessors, components, distances, reaching
@@ -129,7 +129,7 @@ def _expel_all(
     return tail
 
 
-@kernel
+@device
 def _can_stay(rows: Rows, state: int, group: Ints, spare: Floats, scratch: Scratch) -> bool:
     start = signed(rows.indptr[state])
     for i in range(rows.indptr[state + 1] - start):

@@ -34,6 +34,15 @@ def tighten(bounds: Floats, values: Floats, proven: Mask, unit: float, direction
         bounds[state] = nearest if proven[state] and direction * nearest < direction * bounds[state] else bounds[state]
 
 
+@kernel
+def any_far_outside(values: Floats, unit: float, low: Floats, high: Floats) -> bool:
+    found = False
+    for state in range(len(values)):
+        value = values[state, 0] * (1 / unit)
+        found |= (value < min(low[state], 0.0) - 1) | (value > high[state] + 1)
+    return found
+
+
 @device
 def fill_gains(values: Floats, origin: int, successors: Ints, sense: float, gains: Floats, spill: Floats) -> int:
     """sense * (values[successor] - values[origin]), each to three roundings. Returns the self-loop's place, or -1."""

@@ -1,15 +1,18 @@
 """BiCGStab, for components on which elimination would fill in."""
 
+import math
+
 import numpy as np
 
 from chainbound.arrays import Floats
-from chainbound.kernels import kernel_method, reordering_kernel
+from chainbound.kernels import kernel, kernel_method, reordering_kernel
 from chainbound.solve.iterative.system import Change, Preconditioner, System
 from chainbound.workers import checkpoint
 
 _EDGES_BETWEEN_CHECKPOINTS = 20_000_000
 _FIRST_LOOK = 4  # iterations
-_SHADOW = np.random.default_rng(0).random(4099)  # a sparse or a smooth one would break down
+_PERIOD = 4099
+_SHADOW = np.random.default_rng(0).random(_PERIOD)  # a sparse or a smooth one would break down
 
 _product = kernel_method("product")
 
@@ -22,13 +25,9 @@ def krylov_solution(
     This gives up early unless each iteration, on average, leaves at most `rate` of the residual.
     """
     vectors = np.empty((6, len(system.states)))
-    solution, residual, shadow, direction = vectors[:4]
-    preconditioner = kind.of(system, residual)
-    scale = 2.0 ** np.clip(np.frexp(np.abs(residual).max())[1], -1000, 1000)
-    residual /= scale
-    solution[:], shadow[:], direction[:] = 0.0, np.resize(_SHADOW, len(shadow)), residual
-    initial = norm = _dot(residual, residual)
-    goal, done = accuracy**2 * initial, 0
+    preconditioner = kind.of(system, vectors[1])
+    scale, initial = _start(vectors, _SHADOW)
+    norm, goal, done = initial, accuracy**2 * initial, 0
     most = 1 + int(_EDGES_BETWEEN_CHECKPOINTS * len(system.label) / (len(system.states) * len(system.indices)))
     while goal < norm < np.inf and done < max_iterations:
         if done >= _FIRST_LOOK and (norm / initial) ** (0.5 / done) > rate:
@@ -36,9 +35,20 @@ def krylov_solution(
         chunk = min(most, max_iterations - done, max(done, _FIRST_LOOK))
         norm, done = _iterate(preconditioner, vectors, goal, chunk), done + chunk
         checkpoint("Solving a linear system: residual %.0e", (norm / initial) ** 0.5)
-    with np.errstate(over="ignore"):
-        change, lost = (term * scale for term in preconditioner.restored(solution))
-    return (change, lost), norm <= goal or not np.isfinite(initial)
+    return preconditioner.restored(vectors[0])._replace(scale=scale), norm <= goal or not math.isfinite(initial)
+
+
+@kernel
+def _start(vectors: Floats, pattern: Floats) -> tuple[float, float]:
+    """Divide the residual by a power of two, and fill the other vectors. Returns that, and the squared residual."""
+    solution, residual, shadow, direction, largest = vectors[0], vectors[1], vectors[2], vectors[3], 0.0
+    for i in range(len(residual)):
+        largest = max(largest, abs(residual[i]))
+    scale = math.ldexp(1.0, min(max(math.frexp(largest)[1], -1000), 1000))
+    for i in range(len(residual)):
+        residual[i] *= 1 / scale
+        solution[i], shadow[i], direction[i] = 0.0, pattern[np.uint32(i) % np.uint32(_PERIOD)], residual[i]
+    return scale, _dot(residual, residual)
 
 
 @reordering_kernel

@@ -34,7 +34,7 @@ class Multigrid(NamedTuple):
 
     def restored(self, vector: Floats) -> Change:
         _cycle(self, vector)
-        return self.vectors[0, : len(vector)], np.zeros(len(vector))
+        return Change(self.vectors[0, : len(vector)])
 
 
 @kernel

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.arrays import Floats
-from chainbound.kernels import reordering_kernel
+from chainbound.arrays import Floats, Ints
+from chainbound.kernels import kernel, reordering_kernel
 from chainbound.solve.iterative.system import Baseline, Change, System
 
 _ONE = np.uint64(1)
@@ -17,10 +17,8 @@ class Relaxation(NamedTuple):
 
     @classmethod
     def of(cls, system: System, residual: Floats) -> "Relaxation":
-        _relax(system, system.change, system.defect, residual)
-        system.change[system.states], system.spread[system.states] = 0.0, -1.0
         leaks = np.empty(len(residual))
-        _relax(system, system.spread, leaks[:0], leaks)
+        _first_passes(system, residual, leaks)
         return cls(system, Baseline.of(leaks))
 
     @reordering_kernel
@@ -34,8 +32,22 @@ class Relaxation(NamedTuple):
             product[i] = total * self.baseline.effect[i] - product[i]
 
     def restored(self, vector: Floats) -> Change:
-        self.system.spread[self.system.states] = 0.0
+        _fill(self.system.spread, self.system.states, 0.0)
         return self.baseline.added(vector, vector)
+
+
+@kernel
+def _first_passes(system: System, residual: Floats, leaks: Floats) -> None:
+    _relax(system, system.change, system.defect, residual)
+    _fill(system.change, system.states, 0.0)
+    _fill(system.spread, system.states, -1.0)
+    _relax(system, system.spread, leaks[:0], leaks)
+
+
+@kernel
+def _fill(values: Floats, states: Ints, value: float) -> None:
+    for state in states:
+        values[state] = value
 
 
 @reordering_kernel

@@ -2,13 +2,24 @@
 
 from typing import NamedTuple, Protocol, Self
 
-import numpy as np
-
 from chainbound.arrays import Floats, Ints
 from chainbound.exact import two_sum
+from chainbound.kernels import kernel, reordering_kernel
 
-Change = tuple[Floats, Floats]
-"""A solution in doubles, and what rounding it to doubles lost."""
+
+class Change(NamedTuple):
+    """A solution, scale * (own + shared), in parts that keep their precision."""
+
+    own: Floats
+    shared: float = 0.0
+    scale: float = 1.0
+
+    @kernel
+    def store(self, states: Ints, change: Floats, lost: Floats) -> None:
+        """Write it in doubles, and what that loses."""
+        for i in range(len(states)):
+            high, low = two_sum(self.own[i], self.shared)
+            change[states[i]], lost[states[i]] = self.scale * high, self.scale * low
 
 
 class System(NamedTuple):
@@ -58,10 +69,24 @@ class Baseline(NamedTuple):
     @classmethod
     def of(cls, leaks: Floats) -> "Baseline":
         """From the preconditioned mass that leaves each state."""
-        escape = max(float(leaks.mean()), 1e-300)
-        leaks /= escape * len(leaks)
-        return cls(escape, leaks)
+        return cls(_normalise(leaks), leaks)
 
     def added(self, own: Floats, vector: Floats) -> Change:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return two_sum(own, vector.mean() / self.escape)  # type: ignore[arg-type,return-value]
+        return Change(own, _mean(vector) / self.escape)
+
+
+@reordering_kernel
+def _normalise(leaks: Floats) -> float:
+    """Make them sum to 1, and return what their mean was."""
+    escape = max(_mean(leaks), 1e-300)
+    for i in range(len(leaks)):
+        leaks[i] /= escape * len(leaks)
+    return escape
+
+
+@reordering_kernel
+def _mean(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total / len(values)
