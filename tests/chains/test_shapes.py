@@ -9,6 +9,7 @@ import chainbound as cb
 from chainbound.rows.extremes import best_masses
 from chainbound.rows.table import scratch_for
 from chainbound.solve import linear
+from chainbound.solve.iteration import PolicyIteration
 from chainbound.solve.iterative.factors import Factors
 from chainbound.solve.iterative.multigrid import Multigrid
 from chainbound.solve.iterative.relaxation import Relaxation
@@ -111,3 +112,34 @@ def test_a_precise_rows_member_is_that_of_the_general_optimiser(width, loop):
     general = np.empty(len(rows.indices))
     best_masses(rows, np.arange(width), np.zeros(len(general)), general, scratch_for(rows))
     assert only_policy(rows, np.empty(width)).masses == pytest.approx(general, rel=2.3e-16, abs=0)
+
+
+def two_ends(rng, size=600, exits=0.02):
+    """A random chain that ends in state 0 or in state 1."""
+    sources = np.repeat(np.arange(2, size), 8)
+    targets = np.where(
+        np.arange(len(sources)) % 8 < 2, np.arange(len(sources)) % 8, rng.integers(2, size, len(sources))
+    )
+    weights = rng.uniform(0.2, 1, len(sources)) * np.where(targets < 2, exits, 1)
+    return rows_from(np.r_[1, sources], np.r_[1, targets], np.r_[1, weights], size)
+
+
+@pytest.mark.parametrize("tolerance", [0.5, 1e-9, 1e-12])
+@pytest.mark.parametrize("exits", [0.02, 1e-6])
+def test_precise_probabilities_on_a_large_component(exits, tolerance):
+    matrix = two_ends(np.random.default_rng(0), exits=exits)
+    bounds = cb.hitting_probability(cb.Chain.from_matrix(matrix), 0, tolerance=tolerance)
+    dense = matrix.toarray()
+    exact = np.linalg.solve(np.eye(598) - dense[2:, 2:], dense[2:, 0])
+    assert bounds.estimate[2:] == pytest.approx(exact, rel=1e-8)
+    assert bounds.error <= tolerance
+    assert cb.verify(bounds)
+
+
+def test_a_margin_that_proves_too_wide_is_given_up(monkeypatch):
+    leeway = PolicyIteration.leeway
+    monkeypatch.setattr(PolicyIteration, "leeway", lambda self: leeway(self)._replace(slack=2.0**780))
+    monkeypatch.setattr(linear._Part, "eliminate", None)
+    bounds = cb.hitting_probability(cb.Chain.from_matrix(two_ends(np.random.default_rng(0))), 0)
+    assert bounds.error <= 1e-9
+    assert cb.verify(bounds)

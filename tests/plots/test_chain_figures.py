@@ -93,6 +93,23 @@ def test_the_graph_shows_the_witness(uncertainty, ax):
     assert [arrow.get_linestyle() for arrow in ax.patches] == ["solid", ":"]
 
 
+def test_the_graph_tells_the_limits_of_a_rare_move_apart(ax):
+    chain = cb.Chain.from_matrix([[1 - 2e-9, 1e-9, 1e-9], [0, 1, 0], [0, 0, 1]], "abc", cb.Relative(0.1))
+    cb.plot_chain(chain, witness=cb.hitting_probability(chain, "b").witness("upper"), ax=ax)
+    assert texts(ax.texts)[3:] == ["1.1e-09▲", "9e-10▼"]
+
+
+def test_the_graph_takes_a_rounding_difference_as_unused(ax):
+    chain = cb.Chain.from_intervals([[0, 0.5], [0, 1]], [[0.5, 1], [0, 1]])
+    cb.plot_chain(chain, witness=[[2.0**-54, 1], [0, 1]], ax=ax)
+    assert texts(ax.texts) == ["0", "1\nstays 1", "1▲"]
+
+
+def test_an_axis_of_infinities_has_no_numbers(ax):
+    cb.plot_bounds(cb.hitting_time(cb.Chain.from_matrix(np.eye(2)), 0), states=1, ax=ax)
+    assert texts(ax.get_xticklabels()) == ["∞"]
+
+
 def test_the_graph_of_rates_shows_their_bounds(ax):
     cb.plot_chain(cb.Chain.from_rates([[0, 1], [2, 0]], [[0, 3], [2, 0]]), ax=ax)
     assert texts(ax.texts) == ["0", "1", "1 to 3", "2"]

@@ -12,6 +12,7 @@ from chainbound.arrays import Floats
 from chainbound.chain.model import Chain
 from chainbound.checks import real_array
 from chainbound.errors import InputError
+from chainbound.exact import ULP
 from chainbound.matrices import Matrix
 from chainbound.plots.canvas import BLUE, GREY, INK, PALE, axes_for
 from chainbound.plots.text import literal, wrapped
@@ -35,6 +36,7 @@ def plot_chain(chain: Chain, *, witness: Matrix | None = None, ax: Axes | None =
     weights = upper if witness is None else real_array(witness, "The witness", 2)
     if weights.shape != upper.shape:
         raise InputError(f"The witness has the shape {weights.shape}. Give a matrix over the chain's {size} states.")
+    weights = np.where((lower == 0) & (weights < size * ULP * upper), 0.0, weights)  # left over from rounding
 
     def caption(source: int, target: int) -> str:
         low, high, weight = (each[source, target] for each in (lower, upper, weights))
@@ -42,7 +44,8 @@ def plot_chain(chain: Chain, *, witness: Matrix | None = None, ax: Axes | None =
             return f"{weight:.3g}"
         if witness is None:
             return f"{low:.3g} to {high:.3g}"
-        return f"{weight:.3g}" + "▲" * bool(np.isclose(weight, high)) + "▼" * bool(np.isclose(weight, low))
+        share = (weight - low) / (high - low)
+        return f"{weight:.3g}" + "▲" * bool(share > 0.9999) + "▼" * bool(share < 0.0001)
 
     ax = axes_for(ax, 3.0 if size < 3 else 4.5 if size < 5 else 6.5)
     places = np.exp(1j * np.pi * (1 - 2 * np.arange(size) / size))  # complex numbers, clockwise from the left

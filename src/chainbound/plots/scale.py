@@ -64,7 +64,9 @@ def _decades(values: Floats) -> tuple[float, float, dict[float, str]]:
 
 
 def _linear(values: Floats) -> tuple[float, float, dict[float, str]]:
-    start, end = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+    if not values.size:
+        return 0.0, 1.0, {}
+    start, end = float(values.min()), float(values.max())
     if end - start <= max(1e-4 * abs(end), 1 / _HUGE):  # one value, up to rounding
         start, end = (min(start, 0), max(end, 0)) if abs(end) > 1 / _HUGE else (0, 1)
     whole = end > 1 and bool((values % 1 == 0).all())

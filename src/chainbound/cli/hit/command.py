@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import chainbound as cb
-from chainbound.cli.common.answers import bounds_printout, influences_printout, limits_in, shown_states
+from chainbound.cli.common.answers import influences_printout, limits_in
 from chainbound.cli.common.cluster import SchedulerOption
 from chainbound.cli.common.figures import PlotOption, check_figure, write_figure
 from chainbound.cli.common.files import check_output, require_one_model, write_file
@@ -75,17 +75,12 @@ class _Hit:
 
     def printout(self, chain: "cb.Chain") -> Printout:
         asked, found = self.question, Findings(self.question, chain)
-        notes: list[str] = []
-        shown = shown_states(chain, asked.start, self.output, notes)
         if self.graph is not None:
             write_figure(self.graph, graph_rows(found))  # first: it refuses a large chain
         if asked.sensitivity is not None:
             printout = influences_printout(*found.ranking, self.output)
         else:
-            printout = bounds_printout(found.answers, asked.limits, shown, self.output, bool(asked.start))
-            printout = printout._replace(
-                notes=notes + found.notes(shown) + printout.notes, about={"target": found.target}
-            )
+            printout = found.table if self.output is Format.TABLE else found.printout(self.output)
         self._write_files(found)
         return printout
 

@@ -8,8 +8,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import chainbound as cb
-from chainbound.cli.common.answers import Answers, asked_states, influences, span, unknown_estimates
+from chainbound.cli.common.answers import (
+    Answers,
+    asked_states,
+    bounds_printout,
+    influences,
+    shown_states,
+    span,
+    unknown_estimates,
+)
 from chainbound.cli.common.options import names_in
+from chainbound.cli.common.output import Format
+from chainbound.cli.common.printouts import Printout
 from chainbound.errors import listing
 from chainbound.lazy import lazy
 
@@ -32,6 +42,7 @@ class Findings:
         self.question, self.chain = question, chain
         self.target, self.avoid = (names_in(option, chain.states) for option in (question.target, question.avoid))
         self.goal, self.barred = chain.mask(self.target), chain.mask(self.avoid)
+        self._asked = asked_states(chain, question.start)
 
     @lazy
     def probabilities(self) -> list[cb.Bounds]:
@@ -63,7 +74,7 @@ class Findings:
     @lazy
     def ranking(self) -> tuple[str, list[cb.Influence]]:
         """For --sensitivity: which number is ranked for, and the ranking."""
-        states = asked_states(self.chain, self.question.start)
+        states = self._asked
         bounds, what = self.focus(states)
         return f"{what} from {self.chain.states[states[0]]}", influences(bounds, states, self.question.sensitivity)
 
@@ -74,7 +85,18 @@ class Findings:
             return self.probabilities[-1], f"probability{span(self.chain, limit)}"
         return (self.risk_time, "risk-sensitive time") if risk else (self.time, "mean time")
 
-    def notes(self, shown: list[int]) -> list[str]:
+    @lazy
+    def table(self) -> Printout:
+        """To read, on the terminal or on a page."""
+        return self.printout(Format.TABLE)
+
+    def printout(self, output: Format) -> Printout:
+        asked, notes = self.question, list[str]()
+        shown = shown_states(self.chain, asked.start, output, notes)
+        found = bounds_printout(self.answers, asked.limits, shown, output, bool(asked.start))
+        return found._replace(notes=notes + self._notes(shown) + found.notes, about={"target": self.target})
+
+    def _notes(self, shown: list[int]) -> list[str]:
         """What the table of these states needs explained."""
         loose = self.question.given_hit and not self.answers["time_given_hit"][0].tight
         notes = ["The bounds on the time given a hit only enclose it: they are not tight."] * loose

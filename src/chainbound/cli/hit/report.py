@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import chainbound as cb
-from chainbound.cli.common.answers import bounds_printout, plotted_states, shown_states, span
+from chainbound.cli.common.answers import plotted_states, span
 from chainbound.cli.common.figures import ranking_rows
 from chainbound.cli.common.model_options import how_it_was_read
-from chainbound.cli.common.output import Format
 from chainbound.cli.hit.figures import LONG_CURVE, band_rows, bounds_panels, event, graph_rows, has_witness
 from chainbound.cli.hit.findings import Findings
 from chainbound.cli.hit.page import Page
@@ -93,12 +92,9 @@ def _assumptions(found: Findings) -> Iterator[str]:
 
 
 def _results(page: Page, found: Findings) -> None:
-    notes: list[str] = []
-    shown = shown_states(found.chain, found.question.start, Format.TABLE, notes)
-    printout = bounds_printout(found.answers, found.question.limits, shown, Format.TABLE, bool(found.question.start))
-    page.table(printout.titles, printout.rows)
+    page.table(found.table.titles, found.table.rows)
     page.paragraphs("Ranges are rounded outward, so each contains the exact one. A question mark is an unknown value.")
-    page.paragraphs(*notes, *found.notes(shown), *printout.notes)
+    page.paragraphs(*found.table.notes)
     if (error := max(each.error for each in [*found.probabilities, found.time])) > found.question.tolerance:
         page.paragraphs(f"The bounds hold, but some may be wider than they need be, by a relative {error:.1g}.")
     for title, draw in bounds_panels(found).items():
