@@ -1,5 +1,6 @@
 """Closed forms at the limits of doubles, and chains large enough for every linear solver."""
 
+import warnings
 from fractions import Fraction
 from itertools import accumulate
 
@@ -102,3 +103,13 @@ def test_the_haddad_monmege_chain():
     chain = cb.Chain.from_matrix(matrix)
     assert cb.hitting_probability(chain, 0)[start] == pytest.approx((0.75, 0.75), rel=1e-9)
     assert cb.hitting_time(chain, [0, 2 * size])[start] == pytest.approx([3 * 2.0 ** (size - 1) - 2] * 2, rel=1e-9)
+
+
+@pytest.mark.parametrize(("mass", "share"), [(2.6e-320, 2.64e-4), (5e-324, 0.25), (5e-324, 0.75)])
+def test_a_contaminated_mass_that_underflows(mass, share):
+    chain = cb.Chain.from_matrix([[1, 0, 0], [0, 1, 0], [mass, 0, 1]], uncertainty=cb.Contamination(share))
+    with warnings.catch_warnings(action="ignore", category=cb.ToleranceWarning):
+        bounds = cb.hitting_probability(chain, 0)
+    kept = Fraction(mass) * (1 - Fraction(share))
+    assert Fraction(bounds.lower[2]) <= kept / (kept + Fraction(share))
+    assert bounds.upper[2] == 1

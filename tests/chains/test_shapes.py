@@ -143,3 +143,25 @@ def test_a_margin_that_proves_too_wide_is_given_up(monkeypatch):
     bounds = cb.hitting_probability(cb.Chain.from_matrix(two_ends(np.random.default_rng(0))), 0)
     assert bounds.error <= 1e-9
     assert cb.verify(bounds)
+
+
+@pytest.mark.parametrize("rarity", [1e-4, 1e-11])
+def test_a_probability_near_1_keeps_what_it_lacks(rarity):
+    weights = two_ends(np.random.default_rng(0)).toarray()
+    weights[2:, 1] *= rarity
+    chain = cb.Chain.from_matrix(weights / weights.sum(axis=1, keepdims=True))
+    nearly, rarely = (cb.hitting_probability(chain, end) for end in (0, 1))
+    for end in (nearly.lower, nearly.upper):
+        assert 1 - end[2:] == pytest.approx(rarely.upper[2:], rel=1e-9, abs=1e-15)
+
+
+@pytest.mark.parametrize(("size", "tolerance"), [(0.01, 1e-3), (1e-7, 1e-9)])
+def test_the_only_uncertain_row_has_the_whole_share(size, tolerance):
+    chain = cb.Chain.from_matrix(two_ends(np.random.default_rng(0))).with_rows({5: cb.Relative(size)})
+    found = cb.sensitivity(cb.hitting_probability(chain, 0, tolerance=tolerance), 5, top=1)[0]
+    assert (found.source, found.share) == (5, pytest.approx(1, abs=1e-3))
+
+
+def test_a_precise_time_given_a_hit_meets_the_tolerance():
+    found = cb.conditional_hitting_time(cb.Chain.from_matrix(two_ends(np.random.default_rng(0))), 0)
+    assert found.upper[2:] == pytest.approx(found.lower[2:], rel=1e-9)

@@ -56,12 +56,12 @@ def sensitivity(
     )
     entries = sparse.coo_array(scores)
     entries.eliminate_zeros()
-    found = []
+    found, (low, high) = [], bounds[state]
+    width = (high - low) / max(high, -low) if low < high and np.isfinite(high - low) else 1.0
+    tolerance = min(bounds._tolerance, max(width / 10_000, 8 * bounds.error, 1e-12))  # so that it blurs no share
     for at in np.argsort(-entries.data, kind="stable")[:top].tolist():
         source, target = int(entries.row[at]), None if by == "row" else int(entries.col[at])
-        narrower = answer(
-            replace(chain, rows=_pinned(chain.rows, known, source, target)), bounds._question, bounds._tolerance
-        )
+        narrower = answer(replace(chain, rows=_pinned(chain.rows, known, source, target)), bounds._question, tolerance)
         share = _share(bounds[state], narrower[state], side)
         found.append(
             Influence(chain.states[source], None if target is None else chain.states[target], share, *narrower[state])

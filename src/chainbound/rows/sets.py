@@ -143,6 +143,8 @@ def _with_hub(rows: Rows, states: Mask, is_open: Mask, sizes: Floats) -> Rows:
     size, sources, hub = rows.n_states, rows.sources(), rows.n_states
     own, senders = states[sources], np.flatnonzero(states | is_open)
     lower, upper = _enclosing(rows.upper[own] * (1 - sizes[sources[own]]))
+    underflow = 5e-324 * ((rows.upper > 0) & (sizes < 1)[sources])[own]
+    lower, upper = np.maximum(lower - underflow, 0.0), upper + underflow
     return rows.rewired(
         states,
         np.concatenate([sources[own], senders, np.full(size, hub)]),

@@ -62,10 +62,11 @@ class PolicyIteration:
         self._sweep(self._aim(INNER, 0.0))
         self._correct(1e-13)
         values = self._values[problem.free, 0]
+        values = np.minimum(values, self._unit - values)  # users read a probability near 1 by what it lacks
         if not values.min() > _RARE * self._unit:
             return None
         times = self.solver.solve(self._policy.masses, outflow, problem.free.astype(float), 0.01)[0]
-        slack = self._tolerance / 4 * float((values / np.maximum(times[problem.free], 1.0)).min())
+        slack = min(self._tolerance, 1e-9) / 8 * float((values / np.maximum(times[problem.free], 1.0)).min())
         return Leeway(slack, times) if slack > 0 else None
 
     def bound(self, side: int, leeway: Leeway | None = None) -> Proof:

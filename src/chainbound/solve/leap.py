@@ -23,7 +23,7 @@ def pauses(limit: int, edges: int) -> list[int]:
         while stride < done / 12 or stride * edges < _LEAST_WORK:
             stride *= 2
         done += 1 + (limit - done - 1) % stride
-        if done > 0.8 * limit:
+        if done > 0.6 * limit:
             return found
         found.append(done)
 

@@ -23,6 +23,7 @@ from chainbound.solve.ordering import Neighbours
 _SMALL = 100  # states; components up to this size are eliminated whatever their shape
 _BANDED = 40.0  # multiplications an edge; up to this, elimination beats iteration
 _NEAR, _FAR = 12, 300  # steps across a component; between these an incomplete factorisation is mostly best
+_NARROW = 30  # edges a state; on wider rows, and where moves lead to earlier states, Gauss-Seidel may still win
 _FAST = 0.55  # what an iteration leaves of the residual, where a component mixes fast
 _LABORIOUS_FILL = 10_000_000
 _MAX_ITERATIONS = 5_000
@@ -133,11 +134,12 @@ class _Part:
         """In the order to try them. The steps across are guessed from how far some states reach in the user's order."""
         (indptr, indices, *_), states = self.rows, self.block.states
         some = states[len(states) // 22 :: len(states) // 11]
-        reaches = indices[indptr[some + 1] - 1].clip(min=some) - indices[indptr[some]].clip(max=some)
-        across = 2 * len(states) / max(sorted(reaches.tolist())[len(some) // 2], 1)
+        first, last = indices[indptr[some]].clip(max=some), indices[indptr[some + 1] - 1].clip(min=some)
+        across = 2 * len(states) / max(sorted((last - first).tolist())[len(some) // 2], 1)
         if across > _FAR:
             return [Relaxation, Multigrid]
-        return [Factors, Multigrid] if across > _NEAR else [Relaxation, Factors, Multigrid]
+        is_lattice = across > _NEAR and self.edges < _NARROW * len(states) and 2 * sum(last > some) > len(some)
+        return [Factors, Multigrid] if is_lattice else [Relaxation, Factors, Multigrid]
 
     @lazy
     def _neighbours(self) -> Neighbours:

@@ -54,7 +54,7 @@ class Recursion:
     def matrix(self, steps_after: int) -> Any:
         """The extreme matrix for a step that so many follow."""
         values = self.final
-        for history, _, _ in self._run(steps_after, record=False):
+        for history, _, _ in self._run(0 if self.sets.is_precise() else steps_after, record=False):
             values = history[-1]
         return extreme_matrix(self.sets, self.sense * values)
 

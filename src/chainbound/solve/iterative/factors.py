@@ -17,7 +17,8 @@ from chainbound.solve.graph import transposed
 from chainbound.solve.iterative.system import Baseline, Change, System
 
 # The share of the fill-in that the pivots take. Where moves can be undone, nearly all is best; in a flow, it is less.
-_TWO_WAY_LUMPING, _ONE_WAY_LUMPING = 0.985, 0.9
+_TWO_WAY_LUMPING, _ONE_WAY_LUMPING = 0.99, 0.9
+_SAMPLES = 61  # states
 
 
 class _Edges(NamedTuple):
@@ -46,7 +47,7 @@ class Factors(NamedTuple):
         order = transposed(np.arange(size + 1, dtype=np.uint32), waves, np.ones(size, bool)).sources
         system.place[system.states[order]] = np.arange(size)
         left, right = (_Edges(np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n)) for n in (back, forth))
-        lumping = _TWO_WAY_LUMPING if abs(back - forth) < forth / 10 else _ONE_WAY_LUMPING
+        lumping = _ONE_WAY_LUMPING + (_TWO_WAY_LUMPING - _ONE_WAY_LUMPING) * _reversed_share(system)
         surplus, own, leaks = np.empty((3, size))
         _factorise(system, order, lumping, (left, right), surplus, own, residual, leaks)
         _substitute(left, residual)
@@ -87,6 +88,20 @@ def _count_waves(system: System) -> tuple[int, int]:
                 wave[other], forth = max(wave[other], own + 1), forth + 1
         wave[state] = own
     return back, forth
+
+
+@kernel
+def _reversed_share(system: System) -> float:
+    """Of some states' moves: the share of mass that the opposite moves match."""
+    indptr, indices, masses, matched, total = system.indptr, system.indices, system.masses, 0.0, 1e-300
+    for place in range(0, len(system.states), len(system.states) // _SAMPLES + 1):
+        state = system.states[place]
+        for entry in range(indptr[state], indptr[state + 1]):
+            other = indices[entry]
+            for back in range(indptr[other], indptr[other + 1] if other != state else 0):
+                matched += min(masses[entry], masses[back]) if indices[back] == state else 0.0
+            total += masses[entry] * (other != state)
+    return min(max(matched / total, 0.0), 1.0)
 
 
 @fused_kernel
