@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 import chainbound as cb
-from families import FAMILIES, SEED, TENFOLD, Case, random_sparse
+from families import FAMILIES, PROBABILITIES, SEED, TENFOLD, Case, random_sparse
 from timing import Row, duration, fastest, number, summary, verdict, warm
 
 CORPUS = Path(__file__).parent.parent.parent / "shared" / "corpus"
@@ -46,17 +46,17 @@ def precise():
     for name, case in _cases():
         peers = [_storm_precise, *_scipy_solvers(name, case)]
         for each in (case, FAMILIES[name](np.random.default_rng(SEED), TENFOLD[name])):
-            ours, bounds = warm(partial(each.ask, each.chain()))
-            timed = sorted(((*peer(each), peer) for peer in peers), key=lambda found: found[1])
-            timed = [found for found in timed if np.allclose(found[2], bounds.lower, rtol=0.01, atol=1e-6)]
-            peers = [peer for _, seconds, _, peer in timed if seconds < 5 * timed[0][1]]
-            ratios.append(timed[0][1] / ours)
-            yield Row(
-                f"{name}, {len(bounds.lower):,} states",
-                duration(ours),
-                "; ".join(f"{title} {number(seconds / ours)}x" for title, seconds, _, _ in timed),
-                "their errors: " + ", ".join(_error(found, bounds.lower) for _, _, found, _ in timed),
-            )
+            row, peers = _beside_peers(name, each, peers, ratios)
+            yield row
+    yield summary("the fastest peer", ratios, 2, 0.5)
+
+
+def probabilities():
+    """More precise chains, under the same rules."""
+    ratios = []
+    for name, family in PROBABILITIES.items():
+        case = family(np.random.default_rng(SEED))
+        yield _beside_peers(name, case, [_storm_precise, *_scipy_solvers(name, case)], ratios)[0]
     yield summary("the fastest peer", ratios, 2, 0.5)
 
 
@@ -101,6 +101,21 @@ def balls():
 
 def _cases():
     return ((name, family(np.random.default_rng(SEED))) for name, family in FAMILIES.items())
+
+
+def _beside_peers(name, case, peers, ratios):
+    """Also returns the peers that kept up."""
+    ours, bounds = warm(partial(case.ask, case.chain()))
+    timed = sorted(((*peer(case), peer) for peer in peers), key=lambda found: found[1])
+    timed = [found for found in timed if np.allclose(found[2], bounds.lower, rtol=0.01, atol=1e-6)]
+    ratios.append(timed[0][1] / ours)
+    row = Row(
+        f"{name}, {len(bounds.lower):,} states",
+        duration(ours),
+        "; ".join(f"{title} {number(seconds / ours)}x" for title, seconds, _, _ in timed),
+        "their errors: " + ", ".join(_error(found, bounds.lower) for _, _, found, _ in timed),
+    )
+    return row, [peer for _, seconds, _, peer in timed if seconds < 5 * timed[0][1]]
 
 
 def _beside_storm(name, chain, case, ratios):

@@ -74,9 +74,9 @@ def birth_death(rng, size=10_000):
     return lattice(rng, (size,), {(1,): 1, (-1,): 1.5}, lambda count: count == 0)
 
 
-def dense(rng, size=300):
+def dense(rng, size=300, ends=1):
     sources, targets = np.divmod(np.arange(size * size), size)
-    goal = np.array([0])
+    goal = np.arange(ends)
     return Case(stochastic(size, sources, targets, rng.uniform(0.2, 1, size * size), goal), goal)
 
 
@@ -128,6 +128,12 @@ def ladder(rng, size=1_000_000):
     )
 
 
+def race(family, rng, **sizes):
+    """The probability of ending in the first half of a family's goal."""
+    case = family(rng, **sizes)
+    return case._replace(goal=case.goal[: len(case.goal) // 2], question="probability")
+
+
 FAMILIES = {
     "random sparse": random_sparse,
     "2-D grid": grid,
@@ -139,3 +145,13 @@ FAMILIES = {
 }
 TENFOLD = dict(zip(FAMILIES, (200_000, 190, 44, 100_000, 950, 1_000_000, 200_000), strict=True))
 """The size that gives each ten times its usual edges."""
+PROBABILITIES = {
+    "random sparse": partial(race, random_sparse, size=50_000, successors=5),
+    "2-D grid": partial(race, grid, side=110),
+    "3-D grid": partial(race, grid, side=25, dimensions=3),
+    "queueing network": partial(race, queues, capacity=25),
+    "dense": partial(race, dense, size=500, ends=2),
+    "30-step limit, random": partial(random_sparse, size=50_000, successors=5, within=30),
+    "200-step limit, grid": lambda rng: grid(rng, 150)._replace(question="probability", within=200),
+}
+"""Probabilities on chains with cycles, and limits that leave no steps to leap over."""

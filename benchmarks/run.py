@@ -16,6 +16,7 @@ HEADER = table_line("Section", "Case", "chainbound", "Beside", "Note"), table_li
 SECTIONS = {
     "intervals": "chains",
     "precise": "chains",
+    "probabilities": "chains",
     "small": "chains",
     "balls": "chains",
     "hidden": "hidden",
