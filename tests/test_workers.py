@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 
 import chainbound as cb
+from chainbound import workers
+from chainbound.solve import stepper
 
 RNG = np.random.default_rng(0)
 HMM = cb.HMM(np.full(40, 1 / 40), (np.eye(40) + RNG.dirichlet(np.ones(40), 40)) / 2, RNG.dirichlet(np.ones(5), 40))
@@ -156,3 +158,17 @@ def test_the_thread_count_can_be_set(threads, monkeypatch):
     assert used(1) == {threading.get_ident()}
     with pytest.raises(cb.InputError, match="whole number from 1"):
         threads(0)
+
+
+@pytest.mark.parametrize(
+    "uncertainty", [None, cb.Relative(0.1), cb.KLDivergence(0.01), cb.Contamination(0.1)], ids=repr
+)
+def test_steps_do_not_depend_on_the_threads(uncertainty, threads, monkeypatch):
+    chain = cb.Chain.from_matrix(np.random.default_rng(0).dirichlet(np.ones(110), 110), uncertainty=uncertainty)
+    monkeypatch.setattr(stepper, "spans", lambda count, _: workers.spans(count, 10**9))
+    found = []
+    for count in (1, 6):
+        threads(count)
+        answers = cb.hitting_probability(chain, 0, within=9), cb.hitting_curve(chain, 0, steps=9)
+        found.append([end.tolist() for each in answers for end in (each.lower, each.upper)])
+    assert found[0] == found[1]

@@ -68,11 +68,11 @@ def pasted(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
-def kernel_method(name: str) -> Callable[..., None]:
+def kernel_method(name: str) -> Callable[..., Any]:
     """For kernels: call the kernel of this name in the class of a NamedTuple. It takes two more arguments."""
 
-    def call(owner: Any, first: Any, second: Any) -> None:
-        getattr(type(owner), name)(owner, first, second)
+    def call(owner: Any, first: Any, second: Any) -> Any:
+        return getattr(type(owner), name)(owner, first, second)
 
     @overload(call, jit_options=_OPTIONS)
     def _compiled_call(owner, first, second):  # type: ignore[no-untyped-def]

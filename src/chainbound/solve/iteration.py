@@ -13,7 +13,7 @@ from chainbound.solve.linear import LinearSolver
 from chainbound.solve.policy import Policy, choose_all, empty_policy, only_policy
 from chainbound.solve.problem import GREATEST, Problem
 from chainbound.solve.solution import Proof
-from chainbound.solve.sweep import INNER, OUTER, Aim, Findings, Summary, sweep
+from chainbound.solve.sweep import OUTER, Aim, Findings, Summary, sweep
 from chainbound.solve.values import any_far_outside, shift_all, unit_for
 from chainbound.workers import checkpoint
 
@@ -59,13 +59,13 @@ class PolicyIteration:
         problem, outflow = self._problem, self._findings.outflow
         if problem.cost or not problem.is_precise or not self.solver.iterates():
             return None
-        self._sweep(self._aim(INNER, 0.0))
-        self._correct(1e-13)
+        for change in self.solver.continued(self._policy.masses, outflow, self._values[:, 0].copy(), 1e-13):
+            self._shift(change)
         values = self._values[problem.free, 0]
         values = np.minimum(values, self._unit - values)  # users read a probability near 1 by what it lacks
         if not values.min() > _RARE * self._unit:
             return None
-        times = self.solver.solve(self._policy.masses, outflow, problem.free.astype(float), 0.01)[0]
+        times = self.solver.solve(self._policy.masses, outflow, problem.free.astype(float), 0.002)[0]
         slack = min(self._tolerance, 1e-9) / 8 * float((values / np.maximum(times[problem.free], 1.0)).min())
         return Leeway(slack, times) if slack > 0 else None
 
@@ -82,7 +82,8 @@ class PolicyIteration:
         if leeway is not None:
             slack = leeway.slack
             self._shift((2 if side == OUTER else -1) * problem.sense * slack * leeway.times)
-        self._settle(self._aim(side, slack))
+        costs = np.empty(0) if problem.costs is None else problem.costs
+        self._settle(Aim(problem.cost, problem.sense, side, slack, True, costs))
         if problem.may_diverge:
             self._findings.proven[problem.free & ~(self._values[:, 0] > -1e-300)] = False
         proven = problem.free
@@ -113,7 +114,7 @@ class PolicyIteration:
 
     def _settle(self, aim: Aim) -> None:
         """Alternate sweeps and linear solves until no defect is left, or none gets smaller."""
-        order = self._problem.components.order
+        order, (defect, outflow, _) = self._problem.components.order, self._findings
         summary, stalls = self._foreseen(aim) or self._sweep(aim), 0.0
         for round_number in range(1, _MAX_ROUNDS):
             if summary.excess <= 0.5 or (aim.side == OUTER and self._ran_away()):
@@ -124,7 +125,8 @@ class PolicyIteration:
             rough = self._policy_is_rough or summary.switched > len(order) / 1000
             accuracy = 1e-3 if rough else min(max(0.01 / summary.excess, 1e-12), 1e-2)
             self._policy_is_rough = False
-            self._correct(accuracy)
+            for change in self.solver.solve(self._policy.masses, outflow, defect, accuracy):
+                self._shift(change)
             if aim.cost and self._values.shape[1] == 2 and np.abs(self._values[:, 0]).max() > _BEYOND_TWO_TERMS:
                 self._values = np.pad(self._values, ((0, 0), (0, 1)))
             before, summary = summary, self._sweep(aim)
@@ -134,16 +136,6 @@ class PolicyIteration:
                 stalls += 0.25 if before.switched else 1
             else:
                 stalls = max(stalls - 0.05, 0.0)
-
-    def _aim(self, side: int, slack: float) -> Aim:
-        problem = self._problem
-        return Aim(
-            problem.cost, problem.sense, side, slack, True, np.empty(0) if problem.costs is None else problem.costs
-        )
-
-    def _correct(self, accuracy: float) -> None:
-        for change in self.solver.solve(self._policy.masses, self._findings.outflow, self._findings.defect, accuracy):
-            self._shift(change)
 
     def _shift(self, amounts: Floats) -> None:
         shift_all(self._values, self._problem.components.order, amounts, self._scratch.spill)

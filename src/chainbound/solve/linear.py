@@ -78,8 +78,14 @@ class LinearSolver:
                 rest = rest - _to_decimal(terms[-1])
         return terms
 
-    def _solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> list[Floats]:
-        change, lost = np.zeros_like(defect), np.zeros_like(defect)
+    def continued(self, masses: Floats, outflow: Floats, given: Floats, accuracy: float) -> list[Floats]:
+        """As `solve` in doubles, without a defect, where the change is `given` on the states in no component."""
+        return self._solve(masses, outflow, np.zeros_like(given), accuracy, given)
+
+    def _solve(
+        self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float, given: Floats | None = None
+    ) -> list[Floats]:
+        change, lost = np.zeros_like(defect) if given is None else given, np.zeros_like(defect)
         for part in self._parts:
             if part.direct is None:
                 rows, states = part.rows, part.block.states

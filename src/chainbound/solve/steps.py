@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from chainbound.arrays import Floats, Ints, Mask
+from chainbound.arrays import Floats, Mask
 from chainbound.exact import UNDERFLOW, UNIT
-from chainbound.kernels import device, fused_kernel, kernel, signed
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import HELPER_ERROR, Rows, Scratch, scratch_for
+from chainbound.rows.table import HELPER_ERROR, scratch_for
 from chainbound.solve.leap import leap, pauses
 from chainbound.solve.operator import best_member, extreme_matrix
-from chainbound.solve.policy import Policy, choose, empty_policy, expectation, only_policy
+from chainbound.solve.policy import empty_policy, only_policy
 from chainbound.solve.problem import Enclosure
+from chainbound.solve.stepper import Stepper
 from chainbound.workers import checkpoint
 
 _ERROR = 5 * UNIT  # of one step, relatively: no term is negative, so nothing cancels
@@ -73,14 +73,14 @@ class Recursion:
         policy = only_policy(rows) if precise else empty_policy(rows)
         plain_error = (len(scratch.gains) + 3) * UNIT
         plain = precise and 100 * plain_error * limit < self.tolerance
+        stepper = Stepper(rows, states, float(self.sense), plain, policy, scratch)
         done, doubt, last, chunk = 0, 0.0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
         while done < limit:
             checkpoint("Step %d of %d", done, limit)
             asked = min(chunk, next((at for at in stops if at > done), limit) - done, 64 + done if record else chunk)
             history = np.empty((asked if record else 0, rows.n_real))
             answers = [_exact_step(best_member(each, worth), worth[each.successors]) for each in oracles.values()]
-            room = ahead, policy, scratch
-            taken, blur, last = _advance(rows, states, float(self.sense), plain, worth, *room, asked, history)
+            taken, blur, last = stepper.advance(worth, ahead, asked, history)
             if answers != np.abs(worth[list(oracles)]).tolist():
                 worth[list(oracles)] = ahead[list(oracles)] = self.sense * np.array(answers)
                 taken = asked
@@ -108,72 +108,3 @@ def _enclosure(below: Floats, above: Floats, steps: Any, limit: Any, error: floa
 def _exact_step(masses: tuple[Fraction, ...], worth: Floats) -> float:
     mean = abs(sum(mass * Fraction(value) for mass, value in zip(masses, worth.tolist(), strict=True)))
     return float(mean) if mean in (0, 1) else min(max(float(mean), UNDERFLOW), 1 - UNIT)
-
-
-@kernel
-def _advance(
-    rows: Rows,
-    states: Ints,
-    sense: float,
-    plain: bool,
-    worth: Floats,
-    ahead: Floats,
-    policy: Policy,
-    scratch: Scratch,
-    steps: int,
-    history: Floats,
-) -> tuple[int, float, float]:
-    """Step `worth`, the values times the sense. Helpers come first in `states`, and act within the step.
-
-    Returns the number of steps that changed it, and the optimisers' largest relative doubt: summed over
-    the steps, and in the last.
-    """
-    total = blur = 0.0
-    for step in range(steps):
-        blur = 0.0
-        if plain:
-            _products(rows.indptr, rows.indices, policy.masses, states, sense, worth, ahead)
-        for place in range(0 if plain else len(states)):
-            state = signed(states[place])
-            doubt = choose(rows, state, worth, policy, scratch)
-            start, end = signed(rows.indptr[state]), signed(rows.indptr[state + 1])
-            mean = abs(expectation(policy.masses, start, end - start, scratch.gains)[0])
-            mean = _guarded(mean, rows.indices, policy.masses, start, end, worth)
-            ahead[state] = sense * mean
-            if state >= rows.n_real:
-                worth[state] = ahead[state]
-            if doubt > blur * mean + UNDERFLOW:
-                blur = doubt / mean
-        total, changed = total + blur, False
-        for state in range(len(worth)):
-            changed |= worth[state] != ahead[state]
-            worth[state] = ahead[state]
-        for state in range(rows.n_real if len(history) else 0):
-            history[step, state] = worth[state]
-        if not changed and not len(history):
-            return step, total, blur
-    return steps, total, blur
-
-
-@fused_kernel
-def _products(
-    indptr: Ints, indices: Ints, masses: Floats, states: Ints, sense: float, worth: Floats, ahead: Floats
-) -> None:
-    """A step of rows whose only member is known."""
-    for place in range(len(states)):
-        start, end, total = indptr[states[place]], indptr[states[place] + np.uint32(1)], 0.0
-        for entry in range(start, end):
-            total += masses[entry] * worth[indices[entry]]
-        ahead[states[place]] = sense * _guarded(abs(total), indices, masses, signed(start), signed(end), worth)
-
-
-@device
-def _guarded(mean: float, indices: Ints, masses: Floats, start: int, end: int, worth: Floats) -> float:
-    """A mean of the successors' values that is 0 or 1 only if all that have mass are."""
-    if UNDERFLOW < mean < 1 - 16 * (end - start + 1) * UNIT:
-        return mean
-    bound = 0.0 if mean <= UNDERFLOW else 1.0
-    for entry in range(start, end):
-        if masses[entry] > 0 and abs(worth[indices[entry]]) != bound:
-            return min(max(mean, UNDERFLOW), 1 - UNIT)
-    return bound
