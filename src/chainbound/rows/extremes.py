@@ -4,7 +4,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints
 from chainbound.exact import ULP
-from chainbound.kernels import device, kernel, signed
+from chainbound.kernels import device, kernel, pasted, signed
 from chainbound.rows.divergence import maximise_divergence
 from chainbound.rows.intervals import maximise_intervals
 from chainbound.rows.table import CAN_FALL, CAN_RISE, DIVERGENCE, INTERVALS, MUST_LEAD, ONLY, UNCHECKED, Rows, Scratch
@@ -49,7 +49,7 @@ def still_best(marks: Ints, start: int, width: int, gains: Floats) -> bool:
     return leader >= highest
 
 
-@device
+@pasted
 def can_stay(rows: Rows, state: int, scratch: Scratch) -> tuple[bool, float]:
     """Whether a row can keep all of its mass on the entries whose gain is 1, and none where it is 0.
 

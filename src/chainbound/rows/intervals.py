@@ -147,7 +147,7 @@ def _receiver(masses: Floats, width: int, loop: int) -> int:
         return loop
     largest, most = 0, masses[0]
     for i in range(width):
-        largest, most = i if masses[i] > most else largest, masses[i] if masses[i] > most else most
+        largest, most = (i, masses[i]) if masses[i] > most else (largest, most)
     return largest
 
 

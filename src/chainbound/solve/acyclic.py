@@ -23,9 +23,8 @@ def acyclic_proofs(problem: Problem) -> list[Proof]:
     if not cycles.are_single() or problem.may_diverge or costs.min(initial=0) < 0 or (rows.kinds == DIVERGENCE).any():
         return []
     values = np.repeat(unit_for(problem.cost) * problem.fixed_values(), 2).reshape(-1, 2)
-    if not _backward(
-        rows, problem.is_precise, cycles.order, problem.cost, costs, float(sense), values, scratch_for(rows)
-    ):
+    posed = problem.is_precise, cycles.order, problem.cost, costs, float(sense)
+    if not _backward(rows, *posed, values, scratch_for(rows)):
         return []
     return [
         Proof(values[:, end : end + 1].copy(), problem.free, way, problem.graph.leaders)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
-from chainbound.kernels import device, kernel, signed
+from chainbound.kernels import kernel, pasted, signed
 from chainbound.rows.extremes import can_stay
 from chainbound.rows.table import Rows, Scratch, scratch_for
 from chainbound.solve.graph import Graph, Predecessors, components, distances, reaching
@@ -32,7 +32,7 @@ class Reachability:
         """The components of the states `through`, if no choice of rows changes them."""
         if self.cycles is not None:
             can, self._surely = reaching(rows, self.cycles, self.target)
-            self.fewest = 2 * can.astype(np.int32) - self.target - 1
+            self.fewest = 2 * can.astype(np.int32) - self.target - 1  # 0 on the target, and else 1 or -1
         if self.cycles is None or not (self.cycles.are_single() or rows.is_precise()):
             self.fewest = distances(self.into, self.target, self.through)
             """At most the steps to the target, or -1. Where rows must be guessed, it is exact."""
@@ -129,7 +129,7 @@ def _expel_all(
     return tail
 
 
-@device
+@pasted
 def _can_stay(rows: Rows, state: int, group: Ints, spare: Floats, scratch: Scratch) -> bool:
     start = signed(rows.indptr[state])
     for i in range(rows.indptr[state + 1] - start):
