@@ -59,8 +59,7 @@ class PolicyIteration:
         problem, outflow = self._problem, self._findings.outflow
         if problem.cost or not problem.is_precise or not self.solver.iterates():
             return None
-        for change in self.solver.continued(self._policy.masses, outflow, self._values[:, 0].copy(), 1e-13):
-            self._shift(change)
+        self._shift(self.solver.continued(self._policy.masses, outflow, self._values[:, 0], 1e-13))
         values = self._values[problem.free, 0]
         values = np.minimum(values, self._unit - values)  # users read a probability near 1 by what it lacks
         if not values.min() > _RARE * self._unit:
@@ -81,7 +80,7 @@ class PolicyIteration:
             return Proof(self._values.copy(), problem.free, problem.sense, problem.graph.leaders)
         if leeway is not None:
             slack = leeway.slack
-            self._shift((2 if side == OUTER else -1) * problem.sense * slack * leeway.times)
+            self._shift((2 if side == OUTER else -1) * problem.sense * slack * leeway.times[None])
         costs = np.empty(0) if problem.costs is None else problem.costs
         self._settle(Aim(problem.cost, problem.sense, side, slack, True, costs))
         if problem.may_diverge:
@@ -108,7 +107,7 @@ class PolicyIteration:
         """
         problem, leading = self._problem, self._values[:, 0]
         ceiling = self._ceiling * (1 + share) + 16 * UNIT * (share + UNIT) * float(np.abs(leading).max())
-        self._shift(np.where(np.isfinite(leading), leading * (problem.sense * share), 0.0))
+        self._shift(np.where(np.isfinite(leading), leading * (problem.sense * share), 0.0)[None])
         same_costs = problem.costs is None and problem.rows.n_states == problem.rows.n_real
         return same_costs and ceiling < 0.99 * share * problem.cost
 
@@ -125,9 +124,8 @@ class PolicyIteration:
             rough = self._policy_is_rough or summary.switched > len(order) / 1000
             accuracy = 1e-3 if rough else min(max(0.01 / summary.excess, 1e-12), 1e-2)
             self._policy_is_rough = False
-            for change in self.solver.solve(self._policy.masses, outflow, defect, accuracy):
-                self._shift(change)
-            if aim.cost and self._values.shape[1] == 2 and np.abs(self._values[:, 0]).max() > _BEYOND_TWO_TERMS:
+            largest = self._shift(self.solver.solve(self._policy.masses, outflow, defect, accuracy))
+            if aim.cost and self._values.shape[1] == 2 and largest > _BEYOND_TWO_TERMS:
                 self._values = np.pad(self._values, ((0, 0), (0, 1)))
             before, summary = summary, self._sweep(aim)
             if self._ran_away():
@@ -137,9 +135,9 @@ class PolicyIteration:
             else:
                 stalls = max(stalls - 0.05, 0.0)
 
-    def _shift(self, amounts: Floats) -> None:
-        shift_all(self._values, self._problem.components.order, amounts, self._scratch.spill)
+    def _shift(self, terms: Floats) -> float:
         self._ceiling = np.inf
+        return shift_all(self._values, self._problem.components.order, terms, self._scratch.spill)
 
     def _foreseen(self, aim: Aim) -> Summary | None:
         """What the first sweep for a precise mean time would find, where all values are still 0."""

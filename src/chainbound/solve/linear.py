@@ -66,26 +66,26 @@ class LinearSolver:
             if part.direct is not None:
                 part.direct.forget_policy()
 
-    def solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> list[Floats]:
-        """Vectors that sum to the change. Iteration stops once the residual has shrunk by `accuracy`."""
+    def solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float) -> Floats:
+        """Rows that sum to the change. Iteration stops once the residual has shrunk by `accuracy`."""
         if self._terms <= 2:
-            return self._solve(masses, outflow, defect, accuracy)
+            return self._solve(masses, outflow, defect, accuracy, np.zeros((2, len(defect))))
         with decimal.localcontext(decimal.Context(prec=16 * self._terms + 8, traps=[])):
-            rest = self._solve(_to_decimal(masses), outflow, _to_decimal(defect), accuracy)[0]
-            terms = []
-            for _ in range(self._terms):
-                terms.append(rest.astype(float))
-                rest = rest - _to_decimal(terms[-1])
+            room = np.zeros((2, len(defect)), object)
+            rest = self._solve(_to_decimal(masses), outflow, _to_decimal(defect), accuracy, room)[0]
+            terms = np.empty((self._terms, len(defect)))
+            for term in terms:
+                term[:] = rest
+                rest = rest - _to_decimal(term)
         return terms
 
-    def continued(self, masses: Floats, outflow: Floats, given: Floats, accuracy: float) -> list[Floats]:
+    def continued(self, masses: Floats, outflow: Floats, given: Floats, accuracy: float) -> Floats:
         """As `solve` in doubles, without a defect, where the change is `given` on the states in no component."""
-        return self._solve(masses, outflow, np.zeros_like(given), accuracy, given)
+        nothing = np.zeros(len(given))
+        return self._solve(masses, outflow, nothing, accuracy, np.array([given, nothing]))
 
-    def _solve(
-        self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float, given: Floats | None = None
-    ) -> list[Floats]:
-        change, lost = np.zeros_like(defect) if given is None else given, np.zeros_like(defect)
+    def _solve(self, masses: Floats, outflow: Floats, defect: Floats, accuracy: float, result: Floats) -> Floats:
+        change, lost = result
         for part in self._parts:
             if part.direct is None:
                 rows, states = part.rows, part.block.states
@@ -94,7 +94,7 @@ class LinearSolver:
                     found.store(states, change, lost)
             if part.direct is not None:
                 part.direct.solve(masses, defect, change, lost)
-        return [change, lost] if lost.any() else [change]
+        return result
 
 
 class _Part:
