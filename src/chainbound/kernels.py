@@ -29,11 +29,6 @@ def kernel(function: Function) -> Function:
     return _compiled(function, fastmath=False)
 
 
-def brief_kernel(function: Function) -> Function:
-    """A kernel that makes one quick pass over the states. It keeps the GIL, which takes longer to get back."""
-    return _compiled(function, fastmath=False, nogil=False)
-
-
 def reordering_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered for speed. Not for code that accounts for its rounding."""
     return _compiled(function, fastmath={"reassoc", "contract"})
@@ -44,8 +39,8 @@ def fused_kernel(function: Function) -> Function:
     return _compiled(function, fastmath={"contract"})
 
 
-def _compiled(function: Function, fastmath: bool | set[str], nogil: bool = True) -> Function:
-    compiled = numba.njit(nogil=nogil, fastmath=fastmath, **_OPTIONS)(function)
+def _compiled(function: Function, fastmath: bool | set[str]) -> Function:
+    compiled = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
     try:
         compiled._cache = _SourcesCache(function)
     except RuntimeError:  # neither beside the sources nor in the user's cache

@@ -39,6 +39,7 @@ def _options(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Buffered even under PYTHONUNBUFFERED, which slows long tables. A live stream flushes each line itself.
+        sys.stdout.reconfigure(errors="backslashreplace", write_through=False, line_buffering=sys.stdout.isatty())
     gc.set_threshold(200_000)  # by default, the collector takes a third of the time on a long table
     app(prog_name="chainbound")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Mask
-from chainbound.kernels import brief_kernel
+from chainbound.kernels import kernel
 from chainbound.lazy import lazy
 from chainbound.rows.table import Rows
 from chainbound.solve.graph import Components, Graph, components
@@ -27,7 +27,7 @@ class Enclosure(NamedTuple):
         return errors
 
 
-@brief_kernel
+@kernel
 def _fill_errors(low: Floats, high: Floats, scale: float, errors: Floats) -> None:
     for i in range(len(low)):
         errors[i] = 0.0 if low[i] == high[i] else (high[i] - low[i]) / abs(max(low[i], -high[i], scale))

@@ -7,7 +7,7 @@ import numpy as np
 
 from chainbound.arrays import Floats, Ints, Mask
 from chainbound.exact import UNIT, plus, rounded, sum_of, two_sum
-from chainbound.kernels import brief_kernel, device, kernel, signed
+from chainbound.kernels import device, kernel, signed
 
 _LARGEST = float(np.finfo(float).max)
 
@@ -23,7 +23,7 @@ def differences(values: Floats, origins: Floats) -> Floats:
         return (values - origins).cumsum(axis=1)[:, -1]
 
 
-@brief_kernel
+@kernel
 def tighten(bounds: Floats, values: Floats, proven: Mask, unit: float, direction: float) -> None:
     """Move bounds in to the proven values, rounded up (1) or down (-1). Their `unit` is a power of two."""
     for state in range(len(bounds)):
@@ -34,7 +34,7 @@ def tighten(bounds: Floats, values: Floats, proven: Mask, unit: float, direction
         bounds[state] = nearest if proven[state] and direction * nearest < direction * bounds[state] else bounds[state]
 
 
-@brief_kernel
+@kernel
 def any_far_outside(values: Floats, unit: float, low: Floats, high: Floats) -> bool:
     found = False
     for state in range(len(values)):
@@ -89,7 +89,7 @@ def _shift_many_terms(values: Floats, state: int, amount: float, spill: Floats) 
         total = plus(total, -values[state, term], spill)
 
 
-@brief_kernel
+@kernel
 def shift_all(values: Floats, states: Ints, terms: Floats, spill: Floats) -> float:
     """Add each row of `terms` to the states' values, and return the largest size of those."""
     largest = 0.0

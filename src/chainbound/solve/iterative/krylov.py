@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from chainbound.arrays import Floats
-from chainbound.kernels import brief_kernel, kernel_method, reordering_kernel
+from chainbound.kernels import kernel, kernel_method, reordering_kernel
 from chainbound.solve.iterative.system import Change, Preconditioner, System
 from chainbound.workers import checkpoint
 
@@ -38,7 +38,7 @@ def krylov_solution(
     return preconditioner.restored(vectors[0])._replace(scale=scale), norm <= goal or not math.isfinite(initial)
 
 
-@brief_kernel
+@kernel
 def _start(vectors: Floats, pattern: Floats) -> tuple[float, float]:
     """Divide the residual by a power of two, and fill the other vectors. Returns that, and the squared residual."""
     solution, residual, shadow, direction, largest = vectors[0], vectors[1], vectors[2], vectors[3], 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.kernels import brief_kernel, kernel, reordering_kernel
+from chainbound.kernels import kernel, reordering_kernel
 from chainbound.solve.iterative.system import Baseline, Change, System
 
 _ONE = np.uint64(1)
@@ -44,7 +44,7 @@ def _first_passes(system: System, residual: Floats, leaks: Floats) -> None:
     _relax(system, system.spread, leaks[:0], leaks)
 
 
-@brief_kernel
+@kernel
 def _fill(values: Floats, states: Ints, value: float) -> None:
     for state in states:
         values[state] = value

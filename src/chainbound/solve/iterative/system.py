@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 from chainbound.arrays import Floats, Ints
 from chainbound.exact import two_sum
-from chainbound.kernels import brief_kernel, reordering_kernel
+from chainbound.kernels import kernel, reordering_kernel
 
 
 class Change(NamedTuple):
@@ -14,7 +14,7 @@ class Change(NamedTuple):
     shared: float = 0.0
     scale: float = 1.0
 
-    @brief_kernel
+    @kernel
     def store(self, states: Ints, change: Floats, lost: Floats) -> None:
         """Write it in doubles, and what that loses."""
         for i in range(len(states)):
@@ -75,7 +75,7 @@ class Baseline(NamedTuple):
         return Change(own, _mean(vector) / self.escape)
 
 
-@brief_kernel
+@reordering_kernel
 def _normalise(leaks: Floats) -> float:
     """Make them sum to 1, and return what their mean was."""
     escape = max(_mean(leaks), 1e-300)
@@ -84,14 +84,9 @@ def _normalise(leaks: Floats) -> float:
     return escape
 
 
-@brief_kernel
-def _mean(values: Floats) -> float:
-    return _sum(values) / len(values)
-
-
 @reordering_kernel
-def _sum(values: Floats) -> float:
+def _mean(values: Floats) -> float:
     total = 0.0
     for i in range(len(values)):
         total += values[i]
-    return total
+    return total / len(values)
