@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ import numpy as np
 from chainbound.arrays import Floats, Mask
 from chainbound.exact import UNDERFLOW, UNIT
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import HELPER_ERROR, scratch_for
+from chainbound.rows.table import HELPER_ERROR
 from chainbound.solve.leap import leap, pauses
 from chainbound.solve.operator import best_member, extreme_matrix
 from chainbound.solve.policy import empty_policy, only_policy
 from chainbound.solve.problem import Enclosure
-from chainbound.solve.stepper import Stepper
+from chainbound.solve.slices import Slices
+from chainbound.solve.stepper import Chooser, advance, shared_out
 from chainbound.workers import checkpoint
 
 _ERROR = 5 * UNIT  # of one step, relatively: no term is negative, so nothing cancels
@@ -68,21 +70,23 @@ class Recursion:
         own = self.through.copy()
         own[list(oracles)] = False
         states = np.append(np.arange(rows.n_real, rows.n_states), np.flatnonzero(own)).astype(np.uint32)
-        worth, ahead = (rows.padded(self.sense * self.final, 0) for _ in range(2))
-        precise, scratch = self.sets.is_precise(), scratch_for(rows)
-        policy = only_policy(rows) if precise else empty_policy(rows)
-        plain_error = (len(scratch.gains) + 3) * UNIT
-        plain = precise and 100 * plain_error * limit < self.tolerance
-        stepper = Stepper(rows, states, float(self.sense), plain, policy, scratch)
+        precise, plain_error = self.sets.is_precise(), (int(np.diff(rows.indptr).max()) + 3) * UNIT
+        plain, sense = precise and 100 * plain_error * limit < self.tolerance, 1 if precise else self.sense
+        if plain:
+            stepper = shared_out(partial(Slices.of, rows, self.final), rows, states)
+        else:
+            policy = only_policy(rows) if precise else empty_policy(rows)
+            stepper = shared_out(partial(Chooser.of, rows, sense, policy), rows, states)
+        worth, ahead = (rows.padded(sense * self.final, 0) for _ in range(2))
         done, doubt, last, chunk = 0, 0.0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
         while done < limit:
             checkpoint("Step %d of %d", done, limit)
             asked = min(chunk, next((at for at in stops if at > done), limit) - done, 64 + done if record else chunk)
             history = np.empty((asked if record else 0, rows.n_real))
             answers = [_exact_step(best_member(each, worth), worth[each.successors]) for each in oracles.values()]
-            taken, blur, last = stepper.advance(worth, ahead, asked, history)
+            taken, blur, last = advance(stepper, worth, ahead, asked, history)
             if answers != np.abs(worth[list(oracles)]).tolist():
-                worth[list(oracles)] = ahead[list(oracles)] = self.sense * np.array(answers)
+                worth[list(oracles)] = ahead[list(oracles)] = sense * np.array(answers)
                 taken = asked
             done, doubt = done + taken, doubt + blur
             error = (
