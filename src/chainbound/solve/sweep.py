@@ -96,44 +96,44 @@ def sweep(
     """Fill `findings` and return a Summary's fields. A state on no cycle is solved on the spot."""
     switched, excess, largest, inherited, ceiling = 0, 0.0, 0.0, 0.0, 0.0
     precision = 2.0 ** (4 - 53 * values.shape[1])
-    for place in range(len(order)):
+    place = step = 0
+    while place < len(order):  # flat, since an inner loop for the steps compiles to far slower code
         state = signed(order[place])
         start = signed(rows.indptr[state])
         width = rows.indptr[state + 1] - start
         cost = aim.costs[state] if len(aim.costs) else aim.cost if state < rows.n_real else 0.0
         slack = aim.slack * abs(cost) if len(aim.costs) else aim.slack
-        for step in range(_LOCAL_STEPS + 1):
-            loop = fill_gains(
-                values, state, rows.indices[start : start + width], aim.sense, scratch.gains, scratch.spill
-            )
-            settled = still_best(policy.marks, start, width, scratch.gains)
-            doubt = 0.0 if settled else maximise(rows, state, scratch)
-            here = _Here(width, loop, precision * abs(values[state, 0]), cost, slack, doubt)
-            held = _measure(policy.masses, start, scratch.gains, here, aim)
-            noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
-            inherited = max(inherited, noise)
-            proven, most = held.proven, held.ceiling
+        loop = fill_gains(values, state, rows.indices[start : start + width], aim.sense, scratch.gains, scratch.spill)
+        settled = still_best(policy.marks, start, width, scratch.gains)
+        doubt = 0.0 if settled else maximise(rows, state, scratch)
+        here = _Here(width, loop, precision * abs(values[state, 0]), cost, slack, doubt)
+        held = _measure(policy.masses, start, scratch.gains, here, aim)
+        noise = abs(held.miss) if abs(held.miss) > held.margin / 2 and not alone[place] else 0.0
+        inherited = max(inherited, noise)
+        proven, most = held.proven, held.ceiling
 
-            if not settled:
-                best = _measure(scratch.masses, signed(0), scratch.gains, here, aim)
-                proven, most = best.proven or (proven and aim.side == INNER and doubt == 0), best.ceiling
-                # Switch only on a gain beyond both rounding and the error left by the linear solver.
-                if is_blank(policy, start) or held.outflow == 0:
-                    better = True
-                elif noise > 0:
-                    better = best.miss - held.miss > 2 * noise
-                elif alone[place]:
-                    better = best.miss > held.miss
-                else:
-                    better = best.miss > min(best.margin / 2, held.miss + best.margin / 16)
-                if better and aim.improve and best.outflow > 0:
-                    adopt(policy, start, width, scratch)
-                    held = best
-                    switched += 1
+        if not settled:
+            best = _measure(scratch.masses, signed(0), scratch.gains, here, aim)
+            proven, most = best.proven or (proven and aim.side == INNER and doubt == 0), best.ceiling
+            # Switch only on a gain beyond both rounding and the error left by the linear solver.
+            if is_blank(policy, start) or held.outflow == 0:
+                better = True
+            elif noise > 0:
+                better = best.miss - held.miss > 2 * noise
+            elif alone[place]:
+                better = best.miss > held.miss
+            else:
+                better = best.miss > min(best.margin / 2, held.miss + best.margin / 16)
+            if better and aim.improve and best.outflow > 0:
+                adopt(policy, start, width, scratch)
+                held = best
+                switched += 1
 
-            if not alone[place] or step == _LOCAL_STEPS or not abs(held.miss) > held.margin / 4:
-                break
+        if alone[place] and step < _LOCAL_STEPS and abs(held.miss) > held.margin / 4:
             shift(values, state, aim.sense * held.miss / held.outflow, scratch.spill)
+            step += 1
+            continue
+        place, step = place + 1, 0
 
         # A value that overflowed stays unproven, and the others go on without it.
         unsettled = held.margin / 4 < abs(held.miss) < np.inf
