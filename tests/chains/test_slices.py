@@ -24,8 +24,8 @@ def stepped(matrix, values, steps):
     return values
 
 
-def assert_encloses(bounds, exact):
-    for low, value, high in zip(bounds.lower, exact, bounds.upper, strict=True):
+def assert_encloses(lower, upper, exact):
+    for low, value, high in zip(lower, exact, upper, strict=True):
         assert low <= value <= high
         assert (high == 0) == (value == 0)
         assert (low == 1) == (value == 1)
@@ -37,7 +37,8 @@ def test_any_number_of_ragged_rows(size):
     matrix, steps = ragged_matrix(rng, size), int(rng.integers(1, 7))
     goal = np.arange(size) % 3 == 0
     bounds = cb.hitting_probability(cb.Chain.from_matrix(matrix), goal, within=steps)
-    assert_encloses(bounds, stepped(np.where(goal[:, None], np.eye(size), matrix), goal.astype(float), steps))
+    exact = stepped(np.where(goal[:, None], np.eye(size), matrix), goal.astype(float), steps)
+    assert_encloses(bounds.lower, bounds.upper, exact)
     assert bounds.error < 1e-12
 
 
@@ -48,11 +49,21 @@ def test_a_chance_that_underflows_stays_possible(power):
     matrix = np.diag(np.full(size - 1, rare), 1)
     matrix[:-1, 0], matrix[0], matrix[-1] = 1 - rare, np.eye(size)[0], np.eye(size)[-1]
     bounds = cb.hitting_probability(cb.Chain.from_matrix(matrix), size - 1, within=30)
-    assert_encloses(bounds, [Fraction(rare) ** left * (left <= 30) for left in range(size)][::-1])
+    assert_encloses(bounds.lower, bounds.upper, [Fraction(rare) ** left * (left <= 30) for left in range(size)][::-1])
 
 
 @pytest.mark.filterwarnings("ignore::chainbound.ToleranceWarning")
 def test_a_value_that_underflows_stays_positive():
     matrix, values = np.eye(3), np.array([0, 2.0**-1070, 0.5])
     matrix[0, :2] = 1 - 2.0**-20, 2.0**-20
-    assert_encloses(cb.expected_value(cb.Chain.from_matrix(matrix), values, steps=1), stepped(matrix, values, 1))
+    bounds = cb.expected_value(cb.Chain.from_matrix(matrix), values, steps=1)
+    assert_encloses(bounds.lower, bounds.upper, stepped(matrix, values, 1))
+
+
+def test_a_curve_holds_every_step():
+    matrix, goal = ragged_matrix(np.random.default_rng(0), 15), np.arange(15) == 0
+    matrix[0] = goal
+    curve = cb.hitting_curve(cb.Chain.from_matrix(matrix), 0, steps=8)
+    for steps, ends in enumerate(zip(curve.lower, curve.upper, strict=True)):
+        assert_encloses(*ends, stepped(matrix, goal.astype(float), steps))
+    assert curve.upper == pytest.approx(curve.lower, rel=1e-12)

@@ -1,6 +1,6 @@
 """By when is the target hit? The whole curve, its quantiles, and the mean time given a hit."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,12 +14,13 @@ from chainbound.questions.cost import expected_cost
 from chainbound.questions.probability import hitting_probability
 from chainbound.questions.question import hitting_masks, in_words
 from chainbound.solve.costs import outward
-from chainbound.solve.problem import GREATEST, LEAST
+from chainbound.solve.problem import GREATEST, LEAST, Enclosure
 from chainbound.solve.steps import Recursion
 from chainbound.states import Selection
 from chainbound.workers import run_each, warn
 
 _MAX_CELLS = 2e8
+_CURVE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,11 +56,17 @@ def hitting_curve(chain: Chain, target: Selection, *, steps: int, avoid: Selecti
     goal, through = hitting_masks(chain, target, avoid)
     steps = whole_number(steps, "The number of steps", 0, _MAX_CELLS // len(goal))
 
-    def curve(sense: int) -> Floats:
-        parts = Recursion(chain.rows, goal.astype(float), through, sense).curve(steps)
-        return np.concatenate([part[sense > 0] for part in parts])
+    def parts(sense: int) -> Iterator[Enclosure]:
+        return Recursion(chain.rows, goal.astype(float), through, sense, _CURVE_TOLERANCE).curve(steps)
 
-    lower, upper = run_each(curve, [LEAST, GREATEST], size=0 if chain.rows.oracles else len(chain.rows.table.indices))
+    def curve(sense: int) -> Floats:
+        return np.concatenate([part[sense > 0] for part in parts(sense)])
+
+    if chain.rows.is_precise():
+        lower, upper = map(np.concatenate, zip(*parts(GREATEST), strict=True))
+    else:
+        size = 0 if chain.rows.oracles else len(chain.rows.table.indices)
+        lower, upper = run_each(curve, [LEAST, GREATEST], size=size)
     nominal = _nominal(chain)
     estimate = _agreed(hitting_curve(nominal, goal, steps=steps, avoid=avoid)) if nominal else None
     return _range(chain, lower, upper, estimate, True, f"the probability of hitting {in_words(chain, goal)}")

@@ -55,7 +55,7 @@ class PolicyIteration:
         return LinearSolver(self._problem.rows, self._problem.graph, self._problem.components, self._terms)
 
     def leeway(self) -> Leeway | None:
-        """Find precise probabilities nearly, and the margin that spares further linear solves, if that pays."""
+        """Before any bound: find precise probabilities nearly, and a margin that spares more solves, if that pays."""
         problem, outflow = self._problem, self._findings.outflow
         if problem.cost or not problem.is_precise or not self.solver.iterates():
             return None

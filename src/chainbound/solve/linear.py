@@ -80,7 +80,7 @@ class LinearSolver:
         return terms
 
     def continued(self, masses: Floats, outflow: Floats, given: Floats, accuracy: float) -> Floats:
-        """As `solve` in doubles, without a defect, where the change is `given` on the states in no component."""
+        """As `solve` in doubles, without a defect, where the change is `given` outside the components, and 0 inside."""
         nothing = np.zeros(len(given))
         return self._solve(masses, outflow, nothing, accuracy, np.array([given, nothing]))
 

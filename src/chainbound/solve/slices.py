@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.arrays import Floats, Ints
-from chainbound.exact import UNDERFLOW, UNIT, new_spill
+from chainbound.exact import UNDERFLOW, new_spill
 from chainbound.kernels import device, fused_kernel, kernel, signed
 from chainbound.rows.intervals import fill_member
 from chainbound.rows.table import Rows
-from chainbound.solve.stepper import guarded
+from chainbound.solve.stepper import are_inside, guarded
 
-_LANES = 4
-_WIDEST = 2**16 - 1  # NumPy sorts numbers up to this in linear time
+_LANES = 4  # the loop in `step` spells them out
+_LARGEST_KEY = 2**16 - 1  # NumPy sorts numbers up to this in linear time
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
@@ -32,17 +32,18 @@ class Slices(NamedTuple):
     """Whether no product of a mass and a value can underflow to 0."""
 
     @classmethod
-    def of(cls, rows: Rows, first: Floats, states: Ints) -> "Slices":
-        """For steps from the `first` values."""
+    def of(cls, rows: Rows, values: Floats, states: Ints) -> "Slices":
+        """For steps that start from these `values`."""
         widths = (rows.indptr[1:] - rows.indptr[:-1])[states]
-        order = np.minimum(widths, _WIDEST).astype(np.uint16).argsort(kind="stable")
+        order = np.minimum(widths, _LARGEST_KEY).astype(np.uint16).argsort(kind="stable")
         order = np.append(order, order[-1:].repeat(-len(order) % _LANES))
         lengths = np.maximum.reduce([widths[order[lane::_LANES]] for lane in range(_LANES)])
         ends = _LANES * lengths.cumsum(dtype=np.uint64)
         size = int(ends.max(initial=0))
         slices = cls(states[order].reshape(-1, _LANES), ends, np.empty(size, np.uint32), np.empty(size), False)
         least = _pack(slices, rows, np.empty(lengths.max(initial=0)), new_spill())
-        return slices._replace(keeps_positive=least * float(first.min(where=first > 0, initial=UNDERFLOW)) > 0)
+        smallest = float(values.min(where=values > 0, initial=UNDERFLOW))  # `guarded` lifts later values to that
+        return slices._replace(keeps_positive=least * smallest > 0)
 
     @fused_kernel
     def step(self, worth: Floats, ahead: Floats) -> float:
@@ -60,15 +61,15 @@ class Slices(NamedTuple):
             ahead[states[place, 0]], ahead[states[place, 1]] = a, b
             ahead[states[place, 2]], ahead[states[place, 3]] = c, d
             least, most = min(min(a, b), min(c, d)), max(max(a, b), max(c, d))
-            if least > UNDERFLOW and most < 1 - 4 * (signed(end) - start + _LANES) * UNIT:
+            if are_inside(least, most, (signed(end) - start) // _LANES):
                 continue
             if most > 0 or not self.keeps_positive:
-                _guard(self, place, start, worth, ahead)
+                _guard_lanes(self, place, start, worth, ahead)
         return 0.0
 
 
 @device
-def _guard(slices: Slices, place: int, start: int, worth: Floats, ahead: Floats) -> None:
+def _guard_lanes(slices: Slices, place: int, start: int, worth: Floats, ahead: Floats) -> None:
     states, ends, successors, masses, keeps_positive = slices
     for lane in range(_LANES):
         mean = ahead[states[place, lane]]

@@ -10,6 +10,8 @@ from chainbound.rows.table import Rows, Scratch, scratch_for
 from chainbound.solve.policy import Policy, choose, expectation
 from chainbound.workers import run_each, spans
 
+_WORK_AN_EDGE = 6  # in multiplications, which gives each thread at least half a million edges
+
 _step = kernel_method("step")
 
 
@@ -63,7 +65,7 @@ class _Team(NamedTuple):
 def shared_out(stepper_of: Callable[[Ints], Stepper], rows: Rows, states: Ints) -> Stepper:
     """One stepper for these states, or one for each thread that is worth starting."""
     edges = len(rows.indices)
-    parts = [states[first:last] for first, last in spans(len(states), 6 * edges)]
+    parts = [states[first:last] for first, last in spans(len(states), _WORK_AN_EDGE * edges)]
     if len(parts) == 1 or rows.n_states > rows.n_real:
         return stepper_of(states)
     return _Team(run_each(stepper_of, parts, size=edges), edges)
@@ -101,9 +103,15 @@ def _copy(source: Floats, target: Floats) -> bool:
 
 
 @device
+def are_inside(least: float, most: float, terms: int) -> bool:
+    """Whether means of at most so many terms are clear of 0 and 1, in spite of their rounding."""
+    return least > UNDERFLOW and most < 1 - 16 * (terms + 1) * UNIT
+
+
+@device
 def guarded(mean: float, indices: Ints, masses: Floats, entries: range, worth: Floats) -> float:
-    """A mean of the successors' values that is 0 or 1 only if all that have mass are."""
-    if UNDERFLOW < mean < 1 - 16 * (len(entries) + 1) * UNIT:
+    """A mean of the successors' values that is 0 or 1 only if all that have mass are, and else at least UNDERFLOW."""
+    if are_inside(mean, mean, len(entries)):
         return mean
     bound = 0.0 if mean <= UNDERFLOW else 1.0
     for entry in entries:

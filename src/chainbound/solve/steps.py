@@ -17,7 +17,7 @@ from chainbound.solve.operator import best_member, extreme_matrix
 from chainbound.solve.policy import empty_policy, only_policy
 from chainbound.solve.problem import Enclosure
 from chainbound.solve.slices import Slices
-from chainbound.solve.stepper import Chooser, advance, shared_out
+from chainbound.solve.stepper import Chooser, Stepper, advance, shared_out
 from chainbound.workers import checkpoint
 
 _ERROR = 5 * UNIT  # of one step, relatively: no term is negative, so nothing cancels
@@ -56,7 +56,7 @@ class Recursion:
     def matrix(self, steps_after: int) -> Any:
         """The extreme matrix for a step that so many follow."""
         values = self.final
-        for history, _, _ in self._run(0 if self.sets.is_precise() else steps_after, record=False):
+        for history, _, _ in () if self.sets.is_precise() else self._run(steps_after, record=False):
             values = history[-1]
         return extreme_matrix(self.sets, self.sense * values)
 
@@ -67,16 +67,7 @@ class Recursion:
         ends at each of the `stops`.
         """
         rows, oracles = self.sets.table, {x: each for x, each in self.sets.oracles.items() if self.through[x]}
-        own = self.through.copy()
-        own[list(oracles)] = False
-        states = np.append(np.arange(rows.n_real, rows.n_states), np.flatnonzero(own)).astype(np.uint32)
-        precise, plain_error = self.sets.is_precise(), (int(np.diff(rows.indptr).max()) + 3) * UNIT
-        plain, sense = precise and 100 * plain_error * limit < self.tolerance, 1 if precise else self.sense
-        if plain:
-            stepper = shared_out(partial(Slices.of, rows, self.final), rows, states)
-        else:
-            policy = only_policy(rows) if precise else empty_policy(rows)
-            stepper = shared_out(partial(Chooser.of, rows, sense, policy), rows, states)
+        stepper, sense, rounding = self._stepper(limit)
         worth, ahead = (rows.padded(sense * self.final, 0) for _ in range(2))
         done, doubt, last, chunk = 0, 0.0, 0.0, 1 if oracles else 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
         while done < limit:
@@ -89,17 +80,24 @@ class Recursion:
                 worth[list(oracles)] = ahead[list(oracles)] = sense * np.array(answers)
                 taken = asked
             done, doubt = done + taken, doubt + blur
-            error = (
-                (plain_error if plain else _ERROR)
-                + max(doubt / max(done, 1), last)
-                + HELPER_ERROR * (rows.n_states > rows.n_real)
-            )
+            error = rounding + max(doubt / max(done, 1), last) + HELPER_ERROR * (rows.n_states > rows.n_real)
             error += 2 * UNIT * bool(rows.kinds.any())
             if oracles or not record:
                 history = worth[None, : rows.n_real]
             yield np.abs(history), done, error
             if taken < asked:
                 break
+
+    def _stepper(self, limit: int) -> tuple[Stepper, int, float]:
+        """For all moving states without an oracle. Also the sign that it needs on values, and its relative error."""
+        rows, own, precise = self.sets.table, self.through.copy(), self.sets.is_precise()
+        own[list(self.sets.oracles)] = False
+        states = np.append(np.arange(rows.n_real, rows.n_states), np.flatnonzero(own)).astype(np.uint32)
+        plain_error = (int(np.diff(rows.indptr).max()) + 3) * UNIT
+        if precise and 100 * plain_error * limit < self.tolerance:
+            return shared_out(partial(Slices.of, rows, self.final), rows, states), 1, plain_error
+        policy = only_policy(rows) if precise else empty_policy(rows)
+        return shared_out(partial(Chooser.of, rows, self.sense, policy), rows, states), self.sense, _ERROR
 
 
 def _enclosure(below: Floats, above: Floats, steps: Any, limit: Any, error: float) -> Enclosure:
