@@ -34,7 +34,7 @@ class Slices(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, values: Floats, states: Ints) -> "Slices":
         """For steps that start from these `values`."""
-        widths = (rows.indptr[1:] - rows.indptr[:-1])[states]
+        widths = np.diff(rows.indptr)[states]
         order = np.minimum(widths, _LARGEST_KEY).astype(np.uint16).argsort(kind="stable")
         order = np.append(order, order[-1:].repeat(-len(order) % _LANES))
         lengths = np.maximum.reduce([widths[order[lane::_LANES]] for lane in range(_LANES)])
@@ -91,10 +91,8 @@ def _pack(slices: Slices, rows: Rows, member: Floats, spill: Floats) -> float:
             width = rows.indptr[state + 1] - first
             for i in range((end - start) // _LANES):
                 entry, mass = np.uint64(start + _LANES * i + lane), member[i] if i < width else 0.0
-                slices.successors[entry], slices.masses[entry] = (
-                    rows.indices[np.uint64(first + min(i, width - 1))],
-                    mass,
-                )
+                slices.successors[entry] = rows.indices[np.uint64(first + min(i, width - 1))]
+                slices.masses[entry] = mass
                 least = mass if 0 < mass < least else least
         start = end
     return least

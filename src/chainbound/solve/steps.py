@@ -56,8 +56,9 @@ class Recursion:
     def matrix(self, steps_after: int) -> Any:
         """The extreme matrix for a step that so many follow."""
         values = self.final
-        for history, _, _ in () if self.sets.is_precise() else self._run(steps_after, record=False):
-            values = history[-1]
+        if not self.sets.is_precise():
+            for history, _, _ in self._run(steps_after, record=False):
+                values = history[-1]
         return extreme_matrix(self.sets, self.sense * values)
 
     def _run(self, limit: int, record: bool, stops: Sequence[int] = ()) -> Iterator[tuple[Floats, int, float]]:

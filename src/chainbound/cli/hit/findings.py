@@ -42,7 +42,7 @@ class Findings:
         self.question, self.chain = question, chain
         self.target, self.avoid = (names_in(option, chain.states) for option in (question.target, question.avoid))
         self.goal, self.barred = chain.mask(self.target), chain.mask(self.avoid)
-        self._asked = asked_states(chain, question.start)
+        self._asked = asked_states(chain, question.start)  # now, so that a wrong name is refused before any solve
 
     @lazy
     def probabilities(self) -> list[cb.Bounds]:
