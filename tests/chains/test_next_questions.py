@@ -56,6 +56,12 @@ def test_intervals_that_a_general_optimiser_found(ratings):
     assert cb.confidence_interval(default, "BBB") == pytest.approx((0.0139, 0.0392), abs=1e-4)
 
 
+@pytest.mark.parametrize("within", [None, 5_000])
+def test_the_interval_of_a_probability_stays_within_1(within, ratings):
+    low, high = cb.confidence_interval(cb.hitting_probability(ratings, "D", within=within), "BBB")
+    assert 1 - 1e-12 < low <= high <= 1
+
+
 def test_an_interval_from_a_count_of_zero():
     chain, rare = cb.Chain.from_counts([[20, 0], [0, 0]]), -np.expm1(-1.920729 / 20)
     assert cb.confidence_interval(cb.hitting_probability(chain, 1, within=1), 0) == pytest.approx((0, rare), rel=1e-5)

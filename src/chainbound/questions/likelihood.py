@@ -38,7 +38,8 @@ def confidence_interval(bounds: Bounds, state: Hashable, *, confidence: float = 
             )
         region = _Region(best, chain.totals, allowed, ndtri((1 + confidence) / 2) ** 2 / 2)
         starts = region.starts(np.isfinite(bounds.lower) & np.isfinite(bounds.upper))
-        ends.append(sense * max(sense * _extreme(region, matrix, linear, start, sense) for matrix in starts))
+        end = sense * max(sense * _extreme(region, matrix, linear, start, sense) for matrix in starts)
+        ends.append(end if linear.costs.any() else min(max(end, 0.0), 1.0))  # rounding can take a probability past 1
     return ends[0], ends[1]
 
 
