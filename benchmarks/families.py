@@ -16,6 +16,7 @@ class Case(NamedTuple):
     goal: np.ndarray
     question: str = "time"
     within: int | None = None
+    costs: np.ndarray | None = None
 
     def chain(self, uncertainty=None):
         return cb.Chain.from_matrix(self.matrix, uncertainty=uncertainty, labels={"goal": self.goal})
@@ -23,7 +24,15 @@ class Case(NamedTuple):
     def ask(self, chain):
         if self.question == "time":
             return cb.hitting_time(chain, "goal")
+        if self.question == "cost":
+            return cb.expected_cost(chain, self.costs, until="goal")
         return cb.hitting_probability(chain, "goal", within=self.within)
+
+    def shuffled(self, rng):
+        """The same chain, with its states in a random order."""
+        order = rng.permutation(self.matrix.shape[0])
+        goal, costs = np.flatnonzero(np.isin(order, self.goal)), None if self.costs is None else self.costs[order]
+        return self._replace(matrix=self.matrix[order][:, order], goal=goal, costs=costs)
 
 
 def stochastic(size, sources, targets, weights, absorbing):
