@@ -72,7 +72,9 @@ def test_the_first_policy_and_a_warm_start(monkeypatch, damage):
         prove, "choose_all", lambda rows, nodes, guess, *more: choose(rows, nodes, damage(guess), *more)
     )
     monkeypatch.setattr(
-        certify, "certify", lambda problem, rows, tolerance, _: honest(problem, rows, tolerance, damage(problem.guess))
+        certify,
+        "certify",
+        lambda problem, rows, tolerance, _: honest(problem, rows, tolerance, damage(problem.guess())),
     )
     assert_bounds_hold()
 

@@ -104,7 +104,7 @@ def test_nested_helpers_with_senses_of_their_own(sense, seed):
     )
     known = Enclosure(np.zeros(6), np.where(moving, np.inf, 0))
     problem = Problem(
-        rows=rows, graph=Graph(rows), free=moving, known=known, costs=costs, sense=sense, guess=np.zeros(6)
+        rows=rows, graph=Graph(rows), free=moving, known=known, costs=costs, sense=sense, guess=lambda: np.zeros(6)
     )
     assert_encloses(certify(problem, rows, 1e-11).enclosure, [value])
 

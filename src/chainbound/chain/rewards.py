@@ -27,7 +27,8 @@ class Rewards:
         ):
             raise InputError(f"{what} is for other states than the chain's {len(names)}. Make them agree.")
         for ends, owners in ((self.states, range(len(names))), (self.amounts, self.transitions[:, 0])):
-            if (wrong := ~(np.isfinite(ends).all(axis=1) & (ends[:, 0] <= ends[:, 1]))).any():
+            low, high = ends.T
+            if (wrong := ~((-np.inf < low) & (low <= high) & (high < np.inf))).any():
                 at = int(wrong.argmax())
                 raise InputError(
                     f"{what} is {ends[at].tolist()} at {names[owners[at]]!r}. Give finite amounts, the lower first."

@@ -8,8 +8,3 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
-
-
-def joined(*parts: Any) -> Any:
-    """End to end, as `np.r_` does in ten times as long."""
-    return np.concatenate(parts)

@@ -32,6 +32,8 @@ class Direction(IntEnum):
 
 
 DOWN, UP = Direction.DOWN, Direction.UP
+AWAY = None
+"""In place of a direction: away from 0, so that a number keeps its sign."""
 
 
 @device
@@ -62,15 +64,31 @@ def product(left: Any, right: Any) -> Any:
 
 def exponent_of(values: Any) -> int:
     """The least power of two that is above the size of every finite value."""
-    return int(np.frexp(np.abs(values).max(where=np.isfinite(values), initial=0.0))[1])
+    largest = max(np.max(values, initial=0.0), -np.min(values, initial=0.0))
+    if not np.isfinite(largest):
+        largest = np.abs(values).max(where=np.isfinite(values), initial=0.0)
+    return int(np.frexp(largest)[1])
 
 
 def scaled(values: Any, power: Any, direction: Any) -> Any:
     """Times 2^power. That is exact, or where it underflows or overflows it is rounded in the direction."""
+    if isinstance(power, int) and abs(power) < 1000 and np.ndim(values) == 1:
+        nearest = np.empty(len(values))
+        if _is_exact_product(np.ascontiguousarray(values, float), 2.0**power, nearest):
+            return nearest
     with np.errstate(over="ignore"):
-        nearest = np.ldexp(values, power)
+        nearest, direction = np.ldexp(values, power), np.sign(values) if direction is AWAY else direction
         is_short = direction * np.ldexp(nearest, -power) < direction * values
         return np.where(is_short, np.nextafter(nearest, np.copysign(np.inf, direction)), nearest) + 0.0
+
+
+@kernel
+def _is_exact_product(values: Floats, factor: float, products: Floats) -> bool:
+    is_exact = True
+    for i in range(len(values)):
+        products[i] = values[i] * factor + 0.0
+        is_exact &= products[i] * (1 / factor) == values[i]
+    return is_exact
 
 
 def mean_bound(weights: Floats, values: Floats, roundings: int, direction: int) -> Any:
@@ -105,6 +123,10 @@ class Enclosure(NamedTuple):
         _fill_errors(self.low, self.high, float(scale), errors)
         return errors
 
+    def largest_error(self, scale: float = 0.0, negligible: float = -np.inf) -> float:
+        """The largest of `errors`, leaving out the enclosures that lie within `negligible` of 0."""
+        return _largest_error(self.low, self.high, float(scale), negligible)
+
     def first(self, count: int) -> Enclosure:
         return Enclosure(self.low[:count], self.high[:count])
 
@@ -126,8 +148,23 @@ class Enclosure(NamedTuple):
 @kernel
 def _fill_errors(low: Floats, high: Floats, scale: float, errors: Floats) -> None:
     for i in range(len(low)):
-        error = (high[i] - low[i]) / abs(max(low[i], -high[i], scale))
-        errors[i] = 0.0 if low[i] == high[i] else error * (1 + error_of(2)) + TINIEST
+        errors[i] = _error(low[i], high[i], scale)
+
+
+@kernel
+def _largest_error(low: Floats, high: Floats, scale: float, negligible: float) -> float:
+    largest = 0.0
+    for i in range(len(low)):
+        error = _error(low[i], high[i], scale)
+        if not error <= largest and not max(high[i], -low[i]) <= negligible:
+            largest = error if error == error else np.inf
+    return largest
+
+
+@device
+def _error(low: float, high: float, scale: float) -> float:
+    error = (high - low) / abs(max(low, -high, scale))
+    return 0.0 if low == high else error * (1 + error_of(2)) + TINIEST
 
 
 @device

@@ -143,29 +143,29 @@ def answer(chain: Chain, objective: Objective, tolerance: float) -> Bounds:
     """Solve both ends of an objective, and warn if they are not as tight as asked."""
     if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
         raise InputError(f"The tolerance is {tolerance!r}. Give a relative error between 0 and 1, such as 1e-9.")
-    ends, size = Prepared(objective, float(tolerance)).both_ends(chain.rows), len(chain.states)
+    ends = Prepared(objective, float(tolerance)).both_ends(chain.rows)
     least, greatest = (end.enclosure for end in ends)
     assert not (least.low > greatest.high).any(), "The bounds contradict each other, which is a fault in chainbound."
-    errors = (
-        least.errors(objective.scale)
-        if least is greatest
-        else np.maximum(*(end.errors(objective.scale) for end in (least, greatest)))
-    )
-    if errors.max() > tolerance:
-        worst = int(errors.argmax())
-        warn(
-            ToleranceWarning(
-                f"The bounds hold, but at {np.count_nonzero(errors > tolerance):,} of {size:,} states they may "
-                f"be wider than the tolerance of {tolerance:g} allows: at {chain.states[worst]!r} by a relative "
-                f"{errors[worst]:.1g}. The values there are too extreme, or too sensitive to rounding."
-            )
-        )
+    error = max(each.largest_error(objective.scale) for each in ([least] if least is greatest else [least, greatest]))
+    if error > tolerance:
+        _warn_of_width(chain, np.maximum(least.errors(objective.scale), greatest.errors(objective.scale)), tolerance)
     return Bounds(
         chain=chain,
         lower=least.low.copy(),
         upper=greatest.high.copy(),
-        error=float(errors.max()),
+        error=error,
         _objective=objective,
         _tolerance=float(tolerance),
         _ends=ends,
+    )
+
+
+def _warn_of_width(chain: Chain, errors: Floats, tolerance: float) -> None:
+    worst = int(errors.argmax())
+    warn(
+        ToleranceWarning(
+            f"The bounds hold, but at {np.count_nonzero(errors > tolerance):,} of {len(errors):,} states they may "
+            f"be wider than the tolerance of {tolerance:g} allows: at {chain.states[worst]!r} by a relative "
+            f"{errors[worst]:.1g}. The values there are too extreme, or too sensitive to rounding."
+        )
     )

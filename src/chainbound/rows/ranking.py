@@ -14,6 +14,9 @@ def rank(queue: Ints, size: int, keys: Floats, sign: float, spare: Floats) -> No
     """Arrange items so that `first` has the largest sign * key. `queue` needs room for FEW more."""
     if size > FEW:
         _heapify(queue, size, keys, sign)
+    elif size == 2:
+        stays = signed(sign * keys[queue[0]] < sign * keys[queue[1]])
+        queue[0], queue[1] = queue[1 - stays], queue[stays]
     elif size > 1:
         _sort(queue, size, keys, sign, spare)
 

@@ -121,6 +121,8 @@ class Rows(NamedTuple):
 
     def padded(self, values: np.ndarray, fill: float) -> np.ndarray:
         """Values for the states, continued over the helpers."""
+        if len(values) == self.n_nodes:
+            return values
         return np.append(values, np.full(self.n_nodes - len(values), fill, values.dtype))
 
     def with_helpers(self, owners: Ints, edges: Edges, dropped: Mask | None = None, depth: int = 1) -> Rows:

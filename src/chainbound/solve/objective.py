@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -53,11 +54,13 @@ class Objective:
         """Whether one matrix has one answer."""
         return self.rewards is None or self.rewards.is_precise()
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """Where amounts of both signs can cancel, errors are relative to at least the largest."""
         if self.rewards is None:
             return float(np.abs(self.final).max()) if self.final.min() < 0 else 0.0
+        if min(self.rewards.states.min(), self.rewards.amounts.min(initial=0.0)) >= 0:
+            return 0.0
         amounts = np.r_[self.rewards.states[self.moving].ravel(), self.rewards.amounts.ravel(), 0.0]
         return float(np.abs(amounts).max()) if amounts.min() < 0 < amounts.max() else 0.0
 

@@ -14,12 +14,16 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of, sum_roundings
 from chainbound.rows.extremes import maximise, still_best
 from chainbound.rows.intervals import fill_member
-from chainbound.rows.table import MOST_MASS_ROUNDINGS, Rows, Scratch, scratch_for, sense_at
+from chainbound.rows.table import MOST_MASS_ROUNDINGS, ONLY, Rows, Scratch, scratch_for, sense_at
 from chainbound.solve.equation import COST_ROUNDINGS, Equation, cost_at
 from chainbound.solve.policy import NO_POLICY, Policy, adopt, expectation
+
+_CACHED_EDGES = 50_000
+_AHEAD = 5  # nodes
 
 
 class Chooser(NamedTuple):
@@ -49,47 +53,90 @@ class Chooser(NamedTuple):
             nodes=nodes,
             policy=policy,
             scratch=scratch_for(rows),
-            is_precise=not len(policy.masses) and rows.is_precise(),
+            is_precise=rows.is_precise(),
             is_compensated=is_compensated,
         )
 
     @kernel
     def step(self, values: Floats, ahead: Floats) -> float:
         """Fill `ahead`, and for helpers `values` too. Returns the optimisers' largest relative error on a vector."""
-        rows, costs, sense, nodes, policy, scratch, is_precise, is_compensated = self
-        columns, remembers, worst = values.ndim, len(policy.masses) > 0, 0.0
-        flat, masses = values.flat, policy.masses if remembers else scratch.masses
-        for place in range(len(nodes)):
-            node = signed(nodes[place])
-            start = signed(rows.indptr[node])
-            width, sign, cost = rows.indptr[node + 1] - start, sense_at(rows, node, sense), cost_at(rows, costs, node)
-            first, error = start if remembers else 0, 0.0
-            outer = 1 if columns == 2 and sign > 0 else 0
-            for turn in range(columns):
-                column = outer if turn == 0 else 1 - outer
-                for i in range(width):
-                    successor = rows.indices[np.uint64(start + i)]
-                    scratch.gains[i] = sign * flat[np.uint64(columns * successor + column)]
-                if turn == 0 and is_precise:
-                    fill_member(rows, node, masses, signed(0), scratch.spill)
-                elif error > 0 or (
-                    turn == 0 and not (remembers and still_best(policy.marks, start, width, scratch.gains))
-                ):
+        return step_at(self, self.nodes, values, ahead, len(self.policy.masses) > 0)
+
+
+@kernel
+def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, remembers: bool) -> float:
+    """As `Chooser.step`, for other nodes. It uses and updates the policy only if it `remembers`."""
+    rows, costs, sense, _, policy, scratch, is_precise, is_compensated = chooser
+    columns, worst = values.ndim, 0.0
+    flat, masses = values.flat, policy.masses if remembers else scratch.masses
+    for place in range(len(nodes)):
+        if columns == 2 and len(rows.indices) > _CACHED_EDGES:
+            _look_ahead(chooser, nodes, place, values, remembers)
+        node = signed(nodes[place])
+        start = signed(rows.indptr[node])
+        width, sign, cost = rows.indptr[node + 1] - start, sense_at(rows, node, sense), cost_at(rows, costs, node)
+        first, error = start if remembers else 0, 0.0
+        if width == 1:  # a certain move, whose mass is 1 in every kind of row
+            masses[np.uint64(first)], successor = 1.0, rows.indices[np.uint64(start)]
+            for column in range(columns):
+                later = flat[np.uint64(columns * successor + column)]
+                error = error_of(COST_ROUNDINGS + 1) * (abs(later) + abs(cost)) + UNDERFLOW if cost else 0.0
+                value = cost + later + (0.0 if columns == 1 else error if column else -error)
+                _store(rows, values, ahead, node, column, value)
+            continue
+        outer = 1 if columns == 2 and sign > 0 else 0
+        for turn in range(columns):
+            column = outer if turn == 0 else 1 - outer
+            for i in range(width):
+                successor = rows.indices[np.uint64(start + i)]
+                scratch.gains[i] = sign * flat[np.uint64(columns * successor + column)]
+            if error > 0 or (turn == 0 and not (remembers and still_best(policy.marks, start, width, scratch.gains))):
+                if is_precise:
+                    fill_member(rows, node, masses, first, scratch.spill)
+                    if remembers:
+                        policy.marks[start] = ONLY
+                else:
                     error = maximise(rows, node, scratch)  # an inexact optimiser's error holds for its own column only
                     adopt(policy, start, width if remembers else 0, scratch)
-                mean, magnitude = expectation(masses, first, width, scratch.gains, is_compensated)
-                if columns == 1:
-                    value = cost + guarded(abs(mean), rows.indices, masses, range(start, start + width), values)
-                    worst = error / value if error > worst * value + UNDERFLOW else worst
-                else:
-                    roundings = step_roundings(rows, width, is_compensated) + 1  # and one in adding the cost
-                    is_zero = magnitude == cost == 0 and _has_no_terms(masses, first, width, scratch.gains)
-                    total_error = error_of(roundings) * (magnitude + abs(cost)) + error + UNDERFLOW * (not is_zero)
-                    value = cost + sign * mean + (total_error if column else -total_error)
-                ahead.flat[columns * node + column] = value
-                if node >= rows.n_states:
-                    values.flat[columns * node + column] = value
-        return worst
+            mean, magnitude = expectation(masses, first, width, scratch.gains, is_compensated)
+            if columns == 1:
+                value = cost + guarded(abs(mean), rows.indices, masses, range(start, start + width), values)
+                worst = error / value if error > worst * value + UNDERFLOW else worst
+            else:
+                roundings = step_roundings(rows, width, is_compensated) + 1  # and one in adding the cost
+                is_zero = magnitude == cost == 0 and _has_no_terms(masses, first, width, scratch.gains)
+                total_error = error_of(roundings) * (magnitude + abs(cost)) + error + UNDERFLOW * (not is_zero)
+                value = cost + sign * mean + (total_error if column else -total_error)
+            _store(rows, values, ahead, node, column, value)
+    return worst
+
+
+@device
+def _look_ahead(chooser: Chooser, nodes: Ints, place: int, values: Floats, remembers: bool) -> None:
+    """Fetch in three stages, since each tells where the next must look: a node, its row, and its successors' values."""
+    rows, last = chooser.rows, len(nodes) - 1
+    node = signed(nodes[np.uint64(min(place + 3 * _AHEAD, last))])
+    prefetch(rows.indptr, node)
+    prefetch(values, 2 * node)
+    prefetch(rows.loop_tails, 2 * node)
+    prefetch(chooser.costs, min(node, len(chooser.costs)))
+    start = signed(rows.indptr[nodes[np.uint64(min(place + 2 * _AHEAD, last))]])
+    prefetch(rows.indices, start)
+    prefetch(rows.lower, start)
+    prefetch(rows.upper, start)
+    if remembers:
+        prefetch(chooser.policy.masses, start)
+        prefetch(chooser.policy.marks, start)
+    node = signed(nodes[np.uint64(min(place + _AHEAD, last))])
+    prefetch(values, 2 * signed(rows.indices[rows.indptr[np.uint64(node)]]))
+    prefetch(values, 2 * signed(rows.indices[rows.indptr[np.uint64(node + 1)] - np.uint32(1)]))
+
+
+@device
+def _store(rows: Rows, values: Floats, ahead: Floats, node: int, column: int, value: float) -> None:
+    ahead.flat[np.uint64(values.ndim * node + column)] = value
+    if node >= rows.n_states:
+        values.flat[np.uint64(values.ndim * node + column)] = value
 
 
 @device

@@ -28,6 +28,7 @@ _LIFT_ROUNDINGS = 3 * 900
 """One in adding the lift and two in taking it off, each on an exponent below 900. Beyond that a mass underflows."""
 # Heuristics of the search for the tilt. The error that is returned holds for any tilt.
 _MAX_TILT, _LEAST_EXPONENT, _LEAST_DIVISOR, _MAX_ITERATIONS, _LEAST_ROOM = 1e300, -1e4, 1e-300, 200, 64
+_QUICK_ITERATIONS, _MOST_QUICK_TILT, _QUICK_ROOM, _SETTLED = 4, 100.0, 3 * UNIT, 1e-5
 
 
 class _Tilted(NamedTuple):
@@ -78,10 +79,12 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
         return found.gain_error + spread * np.sqrt(abs(goal) + goal_error)
     low, high, growth = 2.8 * np.sqrt(goal), np.inf, 2.0  # by Hoeffding's lemma, `low` stays in the ball
     tilt = min(max(np.sqrt(2 * goal / max(square - mean * mean, _LEAST_DIVISOR)), low), _MAX_TILT)
+    tilt = max(_refined(centre, allowed, gains, top + mean / allowed * spread, spread, tilt, goal), low)
     for iteration in range(_MAX_ITERATIONS + 1):
         found = _tilt(centre, allowed, gains, top, spread, tilt, masses)
         error, room = found.error + goal_error, goal - found.divergence
-        if iteration == _MAX_ITERATIONS or (room >= error and (room <= 4 * error or tilt == _MAX_TILT)):
+        is_close = room <= 4 * error or room * spread <= found.gain_error * tilt or tilt == _MAX_TILT
+        if iteration == _MAX_ITERATIONS or (room >= error and is_close):
             break
         low, high = (tilt, high) if room >= error else (low, tilt)
         root = np.sqrt(found.divergence)  # nearly linear in the tilt, which suits Newton's method
@@ -95,6 +98,32 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
         else:
             tilt, growth = min(tilt * growth, _MAX_TILT), growth * growth
     return found.gain_error + (abs(room) + error) / tilt * spread
+
+
+@device
+def _refined(
+    centre: Floats, allowed: float, gains: Floats, mean: float, spread: float, tilt: float, goal: float
+) -> float:
+    """A tilt just within the goal, by Halley's method on plain sums. One that is far off comes back unchanged."""
+    rate, found = 1 / spread, tilt
+    for _ in range(_QUICK_ITERATIONS if tilt < _MOST_QUICK_TILT else 0):
+        total = first = second = third = 0.0
+        for i in range(len(centre)):
+            gain = (gains[i] - mean) * rate
+            mass = centre[i] * np.exp(found * gain) if centre[i] > 0 else 0.0
+            total, first = total + mass, first + mass * gain
+            second, third = second + mass * gain * gain, third + mass * gain * gain * gain
+        first, second, third = first / total, second / total, third / total
+        variance, skew = second - first * first, third - first * (3 * second - 2 * first * first)
+        slope, bend = found * variance, variance + found * skew
+        miss = found * first - np.log(total / allowed) - goal + _QUICK_ROOM * (1 + 128 * goal)
+        change = miss / (slope - miss * bend / (2 * slope))
+        if not abs(change) < found / 2:
+            return tilt
+        found -= change
+        if abs(change) < _SETTLED * found:
+            break
+    return found
 
 
 @device

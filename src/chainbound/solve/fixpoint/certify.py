@@ -13,7 +13,7 @@ from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.fixpoint.propose import PolicyIteration
 from chainbound.solve.fixpoint.prove import Proof, proofs_by_induction
 from chainbound.solve.fixpoint.solution import Solution
-from chainbound.solve.graph.search import components
+from chainbound.solve.graph.components import components
 from chainbound.solve.graph.structure import collapsed, without_end_components
 
 _MORE_TERMS = (4, 8, 14, 22)  # doubles to a value; the last resolves 1 in the largest double
@@ -67,7 +67,7 @@ class _Search:
         self.best, self.error, self.is_hopeless = best, np.inf, False
 
     def by_induction(self) -> None:
-        self._include(*proofs_by_induction(self._problem))
+        self._include(*proofs_by_induction(self._problem, self._tolerance))
 
     def around_one_solution(self) -> None:
         self._include(*self._first.around_one_solution())
@@ -128,9 +128,8 @@ class _Search:
         for proof in proofs:
             self.best = self.best.including(proof)
         if proofs:
-            low, high = found = self.best.enclosure.first(self._problem.rows.n_states)
-            matters = (high > _NEGLIGIBLE) | (low < -_NEGLIGIBLE)
-            self.error = float(found.errors(self._problem.scale).max(where=matters, initial=0.0))
+            found = self.best.enclosure.first(self._problem.rows.n_states)
+            self.error = found.largest_error(self._problem.scale, _NEGLIGIBLE)
 
 
 STRATEGIES: list[Callable[[_Search], None]] = [

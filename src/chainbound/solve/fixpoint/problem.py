@@ -10,7 +10,8 @@ import numpy as np
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure
 from chainbound.rows.table import Rows
-from chainbound.solve.graph.search import Components, Graph, components
+from chainbound.solve.graph.components import Components, components
+from chainbound.solve.graph.search import Graph
 from chainbound.solve.linear.solver import LinearSolver
 
 
@@ -33,8 +34,8 @@ class Problem:
     costs: Floats
     """As in an `Equation`, and about 1 at most."""
     sense: int
-    guess: Floats
-    """Values in roughly the right order. Where policies can loop, the best rows for them must not."""
+    guess: Callable[[], Floats]
+    """Gives values in roughly the right order. Where policies can loop, the best rows for them must not."""
     may_loop: bool = False
     may_diverge: bool = False
     """Whether some masses are negative, so that values can grow. Then an upper bound must not be negative."""
@@ -55,7 +56,7 @@ class Problem:
 
     def solver(self, terms: int) -> LinearSolver:
         if terms not in self._solvers:
-            self._solvers[terms] = LinearSolver(self.rows, self.graph, self.components, terms)
+            self._solvers[terms] = LinearSolver(self.rows, self.graph, self.banded, terms)
         return self._solvers[terms]
 
     def fixed_values(self) -> Floats:
@@ -87,3 +88,8 @@ class Problem:
     @cached_property
     def components(self) -> Components:
         return components(self.rows, self.free) if self.cycles is None else self.cycles.among(self.free)
+
+    @cached_property
+    def banded(self) -> Components:
+        """The same, in the order that the sweep and the linear solvers take."""
+        return self.components.in_rising_order()

@@ -1,7 +1,7 @@
 """The prover: the only code that makes a `Proof`. Whatever is proposed to it can cost time, but never truth.
 
 It accepts values by one of three rules: the sweep's check of their drift, a multiple of values that the sweep has
-measured, and induction along a graph without cycles.
+measured, and induction, which `induction.py` carries out.
 """
 
 from dataclasses import replace
@@ -13,14 +13,13 @@ from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import DOWN, UNIT, UP, error_of
 from chainbound.rows.table import scratch_for
 from chainbound.solve.equation import NO_COST, Equation
+from chainbound.solve.fixpoint.induction import enclosures_by_induction
 from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.fixpoint.sweep import Aim, Findings, Summary, sweep
 from chainbound.solve.fixpoint.values import shift_all
 from chainbound.solve.graph.search import distances, transposed
 from chainbound.solve.policy import Policy, choose_all, empty_policy, only_policy
 from chainbound.solve.step import Chooser, in_order
-
-_FIRST_TRY = 1_000  # nodes, after which a self-loop has mostly shown
 
 
 class Proof(NamedTuple):
@@ -38,8 +37,8 @@ class Prover:
 
     def __init__(self, problem: Problem, terms: int, start: Floats | None = None) -> None:
         """`start` and the problem's `guess` are proposals, for the values and for the policy."""
-        rows, size, order = problem.rows, problem.rows.n_nodes, problem.components.order
-        self._problem, self._alone, self._scratch = problem, problem.components.alone(), scratch_for(rows)
+        rows, size, order = problem.rows, problem.rows.n_nodes, problem.banded.order
+        self._problem, self._alone, self._scratch = problem, problem.banded.alone(), scratch_for(rows)
         self._checked: tuple[int, Summary] | None = None  # the direction of a sweep over the present values
         self.findings = Findings(defect=np.zeros(size), outflow=np.zeros(size), proven=~problem.free)
         self.values = np.zeros((size, terms))
@@ -48,14 +47,14 @@ class Prover:
             self.shift(np.where(np.isfinite(start), start, 0.0)[None])
         self.policy = only_policy(rows, self.findings.outflow) if problem.is_precise else empty_policy(rows)
         if not problem.is_precise:
-            guess = problem.guess if start is None or problem.may_loop else self.values[:, 0].copy()
+            guess = problem.guess() if start is None or problem.may_loop else self.values[:, 0].copy()
             guessed = order if problem.may_loop else order[~self._alone]
             choose_all(rows, guessed, guess, float(problem.sense), self.policy, self.findings.outflow, self._scratch)
 
     def shift(self, change: Floats) -> float:
         """Add each row of `change` to the free nodes' values, and return the largest size of those."""
         self._checked = None
-        return shift_all(self.values, self._problem.components.order, change, self._scratch.spill)
+        return shift_all(self.values, self._problem.banded.order, change, self._scratch.spill)
 
     def add_a_term(self) -> None:
         self.values = np.pad(self.values, ((0, 0), (0, 1)))
@@ -84,7 +83,7 @@ class Prover:
         proven = problem.free
         if not passed.all():
             proven = proven & (distances(problem.graph.into, ~passed, problem.free) < 0)
-        return _proof(problem, self.values, direction)._replace(proven=proven)
+        return _proof(problem, self.values.copy(), direction)._replace(proven=proven)
 
     def proof_by_scaling(self, share: float) -> Proof | None:
         """Move the values outward by a share of themselves. For a mean time, the last sweep tells if that is a bound.
@@ -100,10 +99,10 @@ class Prover:
         # The test itself has two sums and two products.
         if not (checked[1].most_drift * (1 + share) + error) * (1 + error_of(4)) < share < 1:
             return None
-        return _proof(problem, self.values, problem.sense)
+        return _proof(problem, self.values.copy(), problem.sense)
 
     def _sweep(self, aim: Aim) -> Summary:
-        rows, order = self._problem.rows, self._problem.components.order
+        rows, order = self._problem.rows, self._problem.banded.order
         return Summary(*sweep(rows, order, self._alone, aim, self.values, self.policy, self.findings, self._scratch))
 
     def _undo_loops(self, before: Policy) -> bool:
@@ -117,20 +116,12 @@ class Prover:
 
 
 def _proof(problem: Problem, values: Floats, direction: int) -> Proof:
-    return Proof(values=values.copy(), proven=problem.free, direction=direction, leaders=problem.leaders)
+    return Proof(values=values, proven=problem.free, direction=direction, leaders=problem.leaders)
 
 
-def proofs_by_induction(problem: Problem) -> list[Proof]:
-    """One step for each node, after those for its successors. A value that is read before it is found spoils all."""
-    order = problem.components.order
-    if not problem.components.are_single() or problem.may_diverge:
+def proofs_by_induction(problem: Problem, tolerance: float) -> list[Proof]:
+    if (values := enclosures_by_induction(problem, tolerance)) is None:
         return []
-    values = np.repeat(np.where(problem.free, np.nan, problem.fixed_values()), 2).reshape(-1, 2)
-    chooser = Chooser.of(Equation(rows=problem.rows, moving=problem.free, costs=problem.costs), problem.sense, order)
-    for nodes in (order[:_FIRST_TRY], order[_FIRST_TRY:]):
-        chooser._replace(nodes=nodes).step(values, values)
-        if not np.isfinite(values[nodes] if len(nodes) <= _FIRST_TRY else values).all():
-            return []
     return [_proof(problem, values[:, :1], DOWN), _proof(problem, values[:, 1:], UP)]
 
 

@@ -58,8 +58,8 @@ class Solution:
         )
 
     def including(self, proof: Proof) -> Solution:
-        end = self.enclosure.end(proof.direction).copy()
-        tighten(end, proof.values, proof.proven, self.unit, float(proof.direction))
+        before, end = self.enclosure.end(proof.direction), np.empty(len(self.free))
+        tighten(before, proof.values, proof.proven, self.unit, float(proof.direction), end)
         return self._with_end(proof.direction, end, (*self.proofs, proof))
 
     def without(self, direction: int) -> Solution:

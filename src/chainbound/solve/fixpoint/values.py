@@ -22,13 +22,13 @@ def differences(values: Floats, origins: Floats) -> Floats:
 
 
 @kernel
-def tighten(bounds: Floats, values: Floats, proven: Mask, unit: float, direction: float) -> None:
+def tighten(bounds: Floats, values: Floats, proven: Mask, unit: float, direction: float, tighter: Floats) -> None:
     """Move bounds in to the proven values, rounded up (1) or down (-1). Their `unit` is a power of two."""
     for node in range(len(bounds)):
         nearest = values[node, 0] * (1 / unit)
         lost = (values[node, 0] - nearest * unit) + (values[node, 1] if values.shape[1] > 1 else 0.0)
         nearest = beyond(nearest, lost, direction)
-        bounds[node] = nearest if proven[node] and direction * nearest < direction * bounds[node] else bounds[node]
+        tighter[node] = nearest if proven[node] and direction * nearest < direction * bounds[node] else bounds[node]
 
 
 @kernel

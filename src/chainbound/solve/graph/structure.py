@@ -1,5 +1,6 @@
 """What the row sets decide without arithmetic on values: where a probability is exactly 0 or 1."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from chainbound.numerics.kernels import kernel, pasted, signed
 from chainbound.rows.extremes import can_stay
 from chainbound.rows.table import Edges, Rows, Scratch, scratch_for
 from chainbound.runtime.workers import checkpoint
-from chainbound.solve.graph.search import Graph, Predecessors, components, distances, reaching
+from chainbound.solve.graph.components import components, outlook
+from chainbound.solve.graph.search import Graph, Predecessors, distances
 
 
 class Decided(NamedTuple):
@@ -29,14 +31,15 @@ class Reachability:
         checkpoint("Analysing the structure")
         self.rows, self.target, self.moving = rows, rows.padded(target, False), rows.padded(moving, True)
         self.graph = Graph(rows)
-        self.cycles = None if rows.edges_can_vanish() else components(rows, self.moving)
+        self.cycles = None
         """The components of the `moving` nodes, if no choice of rows changes them."""
-        if self.cycles is not None:
-            can, self._surely = reaching(rows, self.cycles, self.target)
-            self.fewest = 2 * can.astype(np.int32) - self.target - 1  # 0 on the target, and else 1 or -1
-        if self.cycles is None or not (self.cycles.are_single() or rows.is_precise()):
-            self.fewest = distances(self.into, self.target, self.moving)
-            """At most the steps to the target, or -1. Where rows must be guessed, it is exact."""
+        if not rows.edges_can_vanish():
+            self.cycles, self._to_target, self._to_others = outlook(rows, self.moving, self.target, ~self.target)
+
+    @cached_property
+    def fewest(self) -> Ints:
+        """The fewest moves to the target, or -1."""
+        return distances(self.into, self.target, self.moving)
 
     @property
     def graph_is_fixed(self) -> bool:
@@ -48,12 +51,12 @@ class Reachability:
 
     def decided(self, sense: int) -> Decided:
         """For the greatest probability if `sense` is 1, and for the least if it is -1."""
-        never = self.fewest < 0
         if self.graph_is_fixed:
-            return Decided(never, self._surely, self.graph)
+            return Decided(~self._to_target.ever, ~self._to_others.in_the_end, self.graph)
         if sense < 0:
             never = staying(self.rows, self.into, ~self.target, self.moving)
             return Decided(never, distances(self.into, never, self.moving) < 0, self.graph)
+        never = self.fewest < 0
         graph = without_end_components(self.graph, self.moving & ~never)
         return Decided(never, staying(graph.rows, graph.into, ~never, self.moving), graph)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.rounding import DOWN, UNDERFLOW, Enclosure, error_of, exponent_of, scaled
+from chainbound.numerics.rounding import AWAY, DOWN, UNDERFLOW, Enclosure, error_of, exponent_of, scaled
 from chainbound.rows.sets import RowSets
 from chainbound.solve.equation import Equation
 from chainbound.solve.horizon.recursion import Recursion, Stage
@@ -52,7 +52,7 @@ def _recursion(sets: RowSets, objective: Objective, sense: int, tolerance: float
     final, back = objective.final, _WayBack()
     if objective.quantity is Quantity.COST:
         room = (4 * steps * (equation.rows.depth + 1)).bit_length()
-        costs = scaled(equation.costs, -room, np.where(equation.costs < 0, -1, 1))
+        costs = scaled(equation.costs, -room, AWAY)
         equation = replace(equation, costs=costs, power=equation.power + room)
         back = _WayBack(power=equation.power)
     elif objective.quantity is Quantity.EXPECTATION:

@@ -11,7 +11,8 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats
 from chainbound.rows.table import Rows
-from chainbound.solve.graph.search import Components, Graph
+from chainbound.solve.graph.components import Components
+from chainbound.solve.graph.search import Graph
 from chainbound.solve.linear.elimination import Block, Elimination
 from chainbound.solve.linear.iterative.factors import Factors
 from chainbound.solve.linear.iterative.krylov import krylov_solution

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.errors import InputError
-from chainbound.numerics.arrays import Floats, Mask, joined
-from chainbound.numerics.rounding import LARGEST, TINIEST, UNDERFLOW, product, scaled
+from chainbound.numerics.arrays import Floats, Mask
+from chainbound.numerics.rounding import AWAY, LARGEST, TINIEST, UNDERFLOW, exponent_of, product, scaled
 from chainbound.rows.table import SHARED, Edges, Rows
 from chainbound.solve.equation import Equation
 from chainbound.solve.objective import LEAVING_SHARES, Objective
@@ -52,24 +52,34 @@ def equation_of_costs(rows: Rows, objective: Objective, sense: int) -> Equation:
     assert objective.rewards is not None
     discount, share, end = discount_of(objective), LEAVING_SHARES[objective.count], int(sense > 0)
     moves = _along_entries(rows, objective, end)
-    # In continuous time a state's cost is a rate, which is collected for a mean time of 1 / events.
-    fractions, powers = np.frexp(objective.rewards.states[:, end] * objective.moving)
-    events, their_powers = np.frexp(discount.events if objective.own_rates is None else objective.own_rates)
-    fractions, powers = fractions / events, powers - their_powers
-    tops = joined((powers + np.frexp(fractions)[1])[fractions != 0], np.frexp(moves)[1][moves != 0])
-    power = int(tops.max()) if len(tops) else 0
-    costs, moves = scaled(fractions, powers - power, np.sign(fractions)), scaled(moves, -power, np.sign(moves))
+    costs, power = _in_a_unit(objective.rewards.states[:, end] * objective.moving, objective, moves)
+    moves = scaled(moves, -power, AWAY)
     # A jump comes at the end of its step.
     weight = discount.kept if objective.rate else share + (1 - share) * discount.kept
     return with_costs(
         rows,
         objective.moving,
         discount,
-        leaving=product(share, costs),
-        arriving=product((1 - share) * discount.kept or TINIEST * (share < 1), costs),
+        leaving=product(share, costs) if share < 1 else costs,
+        arriving=product((1 - share) * discount.kept or TINIEST, costs) if share < 1 else np.zeros(len(costs)),
         along=product(weight, moves),
         power=power,
     )
+
+
+def _in_a_unit(costs: Floats, objective: Objective, moves: Floats) -> tuple[Floats, int]:
+    """The cost of each state's step in units of 2^power, and that power, which is above these and the `moves`."""
+    tops = [exponent_of(moves)] if moves.any() else []
+    if objective.rate is None:
+        power = max(tops + [exponent_of(costs)] * bool(costs.any()), default=0)
+        return scaled(costs, -power, AWAY), power
+    # In continuous time a state's cost is a rate, which is collected for a mean time of 1 / events.
+    fractions, powers = np.frexp(costs)
+    events, own = np.frexp(discount_of(objective).events if objective.own_rates is None else objective.own_rates)
+    fractions, powers = fractions / events, powers - own
+    exponents = (powers + np.frexp(fractions)[1])[fractions != 0]
+    power = max(tops + ([int(exponents.max())] if len(exponents) else []), default=0)
+    return scaled(fractions, powers - power, AWAY), power
 
 
 def _along_entries(rows: Rows, objective: Objective, end: int) -> Floats:
@@ -94,6 +104,8 @@ def with_costs(
     """
     size, n_states, paid = rows.n_nodes, rows.n_states, np.flatnonzero(along)
     gates = np.arange(n_states if discount.lost or arriving.any() else 0)
+    if not (len(paid) or len(gates) or rows.edges_can_vanish() or size == 1):  # nothing can come to need the sink
+        return Equation(rows=rows, moving=rows.padded(moving, True), costs=rows.padded(leaving, 0), power=power)
     first_gate, sink = size + len(paid), size + len(paid) + len(gates)
     sources = rows.sources()
     indices = rows.indices + np.uint32(first_gate * bool(len(gates))) * (rows.indices < n_states)
@@ -102,16 +114,20 @@ def with_costs(
     loops[sources[is_loop]] = indices[is_loop]
 
     stops = gates[: len(gates) * bool(discount.lost)]
-    masses = joined(np.ones(len(paid)), np.full(len(gates), discount.kept), np.full(len(stops), discount.lost), [1.0])
+    masses = np.repeat([1.0, discount.kept, discount.lost, 1.0], [len(paid), len(gates), len(stops), 1])
     edges = Edges(
-        sources=joined(np.arange(size, sink), first_gate + stops, [sink]),
-        targets=joined(onward, gates, np.full(len(stops) + 1, sink)),
+        sources=np.concatenate([np.arange(size, sink), first_gate + stops, [sink]]),
+        targets=np.concatenate([onward, gates, np.full(len(stops) + 1, sink)]),
         lower=masses,
         upper=masses,
     )
-    owners = joined(np.append(np.arange(n_states), rows.owners)[sources[paid]], np.full(len(gates) + 1, SHARED))
+    owners = np.concatenate(
+        [np.append(np.arange(n_states), rows.owners)[sources[paid]], np.full(len(gates) + 1, SHARED)]
+    )
     rows = rows._replace(indices=indices, loops=loops).with_helpers(
         owners, edges, depth=bool(len(paid)) + bool(len(gates))
     )
-    costs = joined(leaving, np.zeros(size - n_states), along[paid], arriving[gates], [0.0])
-    return Equation(rows=rows, moving=joined(moving, np.ones(sink - n_states, bool), [False]), costs=costs, power=power)
+    costs = np.concatenate([leaving, np.zeros(size - n_states), along[paid], arriving[gates], [0.0]])
+    return Equation(
+        rows=rows, moving=np.concatenate([moving, np.ones(sink - n_states, bool), [False]]), costs=costs, power=power
+    )

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure
 from chainbound.rows.table import GREATEST, LEAST, Edges, Rows
 from chainbound.solve.equation import Equation
 from chainbound.solve.fixpoint.certify import Workspace
 from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.fixpoint.solution import Route, Solution, out_of_loops
-from chainbound.solve.graph.search import distances, predecessors
+from chainbound.solve.graph.components import Components, outlook
+from chainbound.solve.graph.search import Graph, distances, predecessors
 from chainbound.solve.graph.structure import Reachability, collapsed, end_components, staying
 from chainbound.solve.objective import End, Objective
 from chainbound.solve.reductions.cost_equation import equation_of_costs
@@ -25,12 +27,60 @@ class UndefinedTotalError(ArithmeticError):
 
 def total_cost(rows: Rows, objective: Objective, workspace: Workspace, sense: int, start: Floats | None) -> End:
     equation = equation_of_costs(rows, objective, sense)
-    equation = replace(equation, costs=-sense * equation.costs)
+    equation = replace(equation, costs=-equation.costs) if sense == GREATEST else equation
     solution = workspace.solve(sense, equation.rows, partial(_least_total, equation), start)
     return solution.as_end(sign=-sense, power=equation.power)
 
 
+class _Structure(NamedTuple):
+    """What the graph decides about a least total."""
+
+    rows: Rows
+    graph: Graph
+    falling: Mask
+    """Where it is -inf."""
+    zero: Mask
+    """Where it is 0, and nothing more needs to be paid."""
+    finite: Mask
+    cycles: Components | None
+    leaders: Ints | None = None
+    may_loop: bool = False
+
+
 def _least_total(equation: Equation) -> Problem:
+    costs = equation.costs
+    found = (_where_edges_vanish if equation.rows.edges_can_vanish() else _on_a_fixed_graph)(equation)
+    free, is_gain = found.finite & ~found.zero, costs < 0
+    low = np.zeros(len(free))
+    if not found.finite.all():
+        low[~found.finite], low[found.falling] = np.inf, -np.inf
+    return Problem(
+        rows=found.rows,
+        graph=found.graph,
+        leaders=found.leaders,
+        free=free,
+        known=Enclosure(
+            np.where(free, -np.inf, low) if is_gain.any() else low,
+            np.where(free, np.inf, low) if costs.max() > 0 else low,
+        ),
+        costs=costs,
+        sense=LEAST,
+        guess=lambda: distances(found.graph.into, found.zero, found.finite).astype(float),
+        may_loop=found.may_loop,
+        cycles=found.cycles,
+        routes=partial(_routes, equation.moving, is_gain),
+    )
+
+
+def _on_a_fixed_graph(equation: Equation) -> _Structure:
+    rows, costs, moving = equation.rows, equation.costs, equation.moving
+    cycles, gains, losses = outlook(rows, moving, moving & (costs < 0), moving & (costs > 0))
+    _require_defined(rows, gains.in_the_end & losses.in_the_end)
+    zero, finite = ~(gains.ever | losses.ever), ~(gains.in_the_end | losses.in_the_end)
+    return _Structure(rows=rows, graph=Graph(rows), falling=gains.in_the_end, zero=zero, finite=finite, cycles=cycles)
+
+
+def _where_edges_vanish(equation: Equation) -> _Structure:
     rows, costs, moving = equation.rows, equation.costs, equation.moving
     into, sink = predecessors(rows), rows.n_nodes - 1
     endless = end_components(rows, into, moving) >= 0
@@ -39,8 +89,7 @@ def _least_total(equation: Equation) -> Problem:
         return distances(into, nodes & moving, moving) >= 0
 
     falling = reaching(endless & (costs < 0))
-    if (undefined := (falling & reaching(endless & (costs > 0)))[: rows.n_states]).any():
-        raise UndefinedTotalError(int(undefined.argmax()))
+    _require_defined(rows, falling & reaching(endless & (costs > 0)))
     zero = staying(rows, into, ~moving | (costs == 0), moving) & ~reaching(costs < 0)
     active, leaders = ~falling & ~zero, None
     if ((group := end_components(rows, into, active & endless & (costs == 0))) >= 0).any():
@@ -51,23 +100,21 @@ def _least_total(equation: Equation) -> Problem:
 
     reach = Reachability(rows, zero, active)
     finite = reach.decided(GREATEST).surely
-    free, fixed = finite & active, np.where(falling, -np.inf, np.where(finite, 0.0, np.inf))
-    known = Enclosure(
-        np.where(free & (costs < 0).any(), -np.inf, fixed), np.where(free & (costs > 0).any(), np.inf, fixed)
-    )
-    return Problem(
+    return _Structure(
         rows=rows if reach.graph_is_fixed else rows.avoiding(~finite),
         graph=reach.graph,
-        leaders=leaders,
-        free=free,
-        known=known,
-        costs=costs,
-        sense=LEAST,
-        guess=distances(reach.into, zero, finite).astype(float),
-        may_loop=bool(endless.any()),
+        falling=falling,
+        zero=zero,
+        finite=finite,
         cycles=reach.cycles,
-        routes=partial(_routes, moving, costs < 0),
+        leaders=leaders,
+        may_loop=bool(endless.any()),
     )
+
+
+def _require_defined(rows: Rows, undefined: Mask) -> None:
+    if undefined[: rows.n_states].any():
+        raise UndefinedTotalError(int(undefined.argmax()))
 
 
 def _routes(moving: Mask, is_gain: Mask, solution: Solution, gains: Floats) -> Iterator[Route]:

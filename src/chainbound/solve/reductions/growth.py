@@ -93,9 +93,11 @@ class _Growth:
             ),
             costs=equation.costs,
             sense=self.sense,
-            guess=distances(reach.into, ends, finite).astype(float)
-            if guess is None
-            else with_helper_values(equation, guess, self.sense),
+            guess=lambda: (
+                distances(reach.into, ends, finite).astype(float)
+                if guess is None
+                else with_helper_values(equation, guess, self.sense)
+            ),
             may_loop=self.sense == LEAST,
             may_diverge=True,
         )

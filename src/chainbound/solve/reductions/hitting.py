@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure, exponent_of
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import GREATEST, LEAST
@@ -53,7 +53,7 @@ def _probability(reach: Reachability, sense: int) -> Problem:
         known=Enclosure(surely.astype(float), (~never).astype(float)),
         costs=NO_COST,
         sense=sense,
-        guess=np.where(never, -float(len(never)), -reach.fewest * ~surely),
+        guess=lambda: np.where(never, -float(len(never)), -reach.fewest * ~surely),
         cycles=reach.cycles,
         routes=partial(_toward_the_target, reach.moving & surely) if sense == GREATEST else None,
     )
@@ -67,14 +67,20 @@ def _time(reach: Reachability, sense: int) -> Problem:
     # The greatest time is finite where the least probability is 1, and the other way round.
     finite, target = reach.decided(-sense).surely, reach.target
     may_loop = sense == LEAST and not reach.graph_is_fixed
-    rows, moves = reach.rows, reach.fewest
-    if may_loop and not finite.all():
-        rows, moves = rows.avoiding(~finite), distances(reach.into, target, finite)
-    fewest = moves
+    rows = reach.rows.avoiding(~finite) if may_loop and not finite.all() else reach.rows
+
+    @cache
+    def moves() -> Ints:
+        return reach.fewest if rows is reach.rows else distances(reach.into, target, finite)
+
+    def guess() -> Floats:
+        if rows.depth and sense == GREATEST:  # a helper that may go anywhere is no short cut for the slowest policy
+            return distances(reach.into, target, np.diff(rows.indptr) < rows.n_states).astype(float)
+        return moves().astype(float)
+
+    fewest = ~target if reach.graph_is_fixed else moves()
     if rows.depth:  # a step takes a move from each helper that it passes
-        fewest = rows.padded((moves[: rows.n_states] + rows.depth) // (rows.depth + 1), 0)
-        if sense == GREATEST:  # a helper that may go anywhere is no short cut for the slowest policy
-            moves = distances(reach.into, target, np.diff(rows.indptr) < rows.n_states)
+        fewest = rows.padded((fewest[: rows.n_states] + rows.depth) // (rows.depth + 1), 0)
     return Problem(
         rows=rows,
         graph=reach.graph,
@@ -82,7 +88,7 @@ def _time(reach: Reachability, sense: int) -> Problem:
         known=Enclosure(np.where(finite, fewest, np.inf), np.where(target, 0.0, np.inf)),
         costs=ONE_A_STEP,
         sense=sense,
-        guess=moves.astype(float),
+        guess=guess,
         may_loop=may_loop,
         cycles=reach.cycles,
         routes=partial(_away_from_the_target, target) if sense == GREATEST else None,

@@ -7,12 +7,12 @@ import numpy as np
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.kernels import kernel, kernel_method, reordering_kernel
 from chainbound.runtime.workers import checkpoint
-from chainbound.solve.linear.iterative.system import Change, Preconditioner, System
+from chainbound.solve.linear.iterative.system import Change, Operator, Preconditioner, System
 
 _EDGES_BETWEEN_CHECKPOINTS = 20_000_000
 _FIRST_LOOK = 4  # iterations
 _PERIOD = 4099
-_SHADOW = np.random.default_rng(0).random(_PERIOD)  # a sparse or a smooth one would break down
+SHADOW = np.random.default_rng(0).random(_PERIOD)  # a sparse or a smooth one would break down
 
 _product = kernel_method("product")
 
@@ -26,22 +26,22 @@ def krylov_solution(
     """
     vectors = np.empty((6, len(system.states)))
     preconditioner = kind.of(system, vectors[1])
-    scale, initial = _start(vectors, _SHADOW)
+    scale, initial = start(vectors, len(system.states), SHADOW)
     norm, goal, done = initial, accuracy**2 * initial, 0
     most = 1 + int(_EDGES_BETWEEN_CHECKPOINTS * len(system.label) / (len(system.states) * len(system.indices)))
     while goal < norm < np.inf and done < max_iterations:
         if done >= _FIRST_LOOK and (norm / initial) ** (0.5 / done) > rate:
             break
         chunk = min(most, max_iterations - done, max(done, _FIRST_LOOK))
-        norm, done = _iterate(preconditioner, vectors, goal, chunk), done + chunk
+        norm, done = iterate(preconditioner, vectors, len(system.states), goal, chunk), done + chunk
         checkpoint("Solving a linear system: residual %.0e", (norm / initial) ** 0.5)
     return preconditioner.restored(vectors[0])._replace(scale=scale), norm <= goal or not math.isfinite(initial)
 
 
 @kernel
-def _start(vectors: Floats, pattern: Floats) -> tuple[float, float]:
+def start(vectors: Floats, size: int, pattern: Floats) -> tuple[float, float]:
     """Divide the residual by a power of two, and fill the other vectors. Returns that, and the squared residual."""
-    solution, residual, shadow, direction, largest = vectors[0], vectors[1], vectors[2], vectors[3], 0.0
+    solution, residual, shadow, direction, largest = vectors[0], vectors[1, :size], vectors[2], vectors[3], 0.0
     for i in range(len(residual)):
         largest = max(largest, abs(residual[i]))
     scale = math.ldexp(1.0, min(max(math.frexp(largest)[1], -1000), 1000))
@@ -52,10 +52,10 @@ def _start(vectors: Floats, pattern: Floats) -> tuple[float, float]:
 
 
 @reordering_kernel
-def _iterate(preconditioner: Preconditioner, vectors: Floats, goal: float, iterations: int) -> float:
+def iterate(preconditioner: Operator, vectors: Floats, size: int, goal: float, iterations: int) -> float:
     """Returns the squared residual."""
-    solution, residual, shadow, direction = vectors[0], vectors[1], vectors[2], vectors[3]
-    along, across = vectors[4], vectors[5]
+    solution, residual, shadow, direction = vectors[0, :size], vectors[1, :size], vectors[2, :size], vectors[3, :size]
+    along, across = vectors[4, :size], vectors[5, :size]
     rho, norm = _dot(shadow, residual), np.inf
     for _ in range(iterations):
         _product(preconditioner, direction, along)

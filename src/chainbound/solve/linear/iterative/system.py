@@ -40,15 +40,17 @@ class System(NamedTuple):
     """A vector over the whole chain that is 0 between solves."""
 
 
-class Preconditioner(Protocol):
+class Operator(Protocol):
     """A NamedTuple, so that kernels can take it."""
-
-    @classmethod
-    def of(cls, system: System, residual: Floats) -> Self:
-        """This also fills in the first residual."""
 
     def product(self, vector: Floats, product: Floats) -> None:
         """A kernel: the preconditioned matrix times a vector."""
+
+
+class Preconditioner(Operator, Protocol):
+    @classmethod
+    def of(cls, system: System, residual: Floats) -> Self:
+        """This also fills in the first residual."""
 
     def restored(self, vector: Floats) -> Change:
         """The change that a vector stands for. This also clears the system's `spread`."""

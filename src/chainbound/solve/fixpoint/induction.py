@@ -1,0 +1,132 @@
+"""The prover's rule of induction: components are taken in turn, each after those that it can reach.
+
+A node on no cycle gets its enclosure from one step. In a component with cycles, enclosures are proposed for the cuts,
+and then each node takes a step in turn. If the cuts' new enclosures lie within the proposed ones, then every step has
+read enclosures that contain the new ones. So no further step widens any, and they hold the one solution.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from chainbound.numerics.arrays import Floats, Ints, Mask
+from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.runtime.workers import checkpoint
+from chainbound.solve.equation import Equation
+from chainbound.solve.fixpoint.cuts import Room, Round, improve, pass_through, room_for
+from chainbound.solve.fixpoint.problem import Problem
+from chainbound.solve.graph.components import Components
+from chainbound.solve.policy import NO_POLICY, empty_policy
+from chainbound.solve.step import Chooser, step_at
+
+_MAX_ROUNDS = 40
+_NODES_BETWEEN_CHECKPOINTS = 500_000
+_SMALL, _HUGE = 100, 2**20  # nodes in a component; a huge one would keep Ctrl-C waiting
+_FEW_CUTS = 1 / 4
+
+
+class _Task(NamedTuple):
+    chooser: Chooser
+    """It keeps the policy, for nodes that take several steps."""
+    components: Components
+    values: Floats
+    """Nodes x 2. A value that is read before it is found is NaN, which spoils all."""
+    cuts: Ints
+    proposed: Floats
+    room: Room
+    tolerance: float
+    scale: float
+
+
+def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None:
+    """A low and a high value for each node, in the problem's unit, or None if this rule does not suit it."""
+    components, rows = problem.components, problem.rows
+    largest = components.largest()
+    if problem.may_diverge or _is_tangled(components, largest):
+        return None
+    size, values = largest.stop - largest.start, np.empty((rows.n_nodes, 2))
+    _fill_given(problem.free, problem.known.low, problem.unit, values)
+    policy = empty_policy(rows) if components.cuts.any() else NO_POLICY
+    equation = Equation(rows=rows, moving=problem.free, costs=problem.costs)
+    task = _Task(
+        chooser=Chooser.of(equation, problem.sense, components.order, policy=policy),
+        components=components,
+        values=values,
+        cuts=np.empty(size, np.uint32),
+        proposed=np.empty((size, 2)),
+        room=room_for(rows, size),
+        tolerance=float(tolerance),
+        scale=problem.scale,
+    )
+    if policy is NO_POLICY:
+        task.chooser.step(values, values)
+    else:
+        done, count = 0, len(components.starts) - 1
+        while 0 <= (done := _enclose_next(task, done)) < count:
+            checkpoint("Component %d of %d", done, count)
+        if done < 0:
+            return None
+    return values if np.isfinite(values).all() else None
+
+
+def _is_tangled(components: Components, largest: slice) -> bool:
+    """Whether most nodes lie in one component with many cuts, such as a grid. The linear solvers do better there."""
+    size = largest.stop - largest.start
+    is_most = size > max(_SMALL, len(components.order) / 2)
+    return size > _HUGE or (is_most and bool(np.count_nonzero(components.cuts[largest]) > _FEW_CUTS * size))
+
+
+@kernel
+def _fill_given(free: Mask, known: Floats, unit: float, values: Floats) -> None:
+    """An infinite value is one that no free node can reach."""
+    for node in range(len(free)):
+        given = unit * known[node] if abs(known[node]) < np.inf else 0.0
+        values[node, 0] = values[node, 1] = np.nan if free[node] else given
+
+
+@kernel
+def _enclose_next(task: _Task, first: int) -> int:
+    """Take some components from the `first` on. Returns how many are done, or -1 if one fails."""
+    _, order, starts, is_cut = task.components
+    begin = signed(starts[first])
+    for component in range(first, len(starts) - 1):
+        start, end = signed(starts[component]), signed(starts[component + 1])
+        if is_cut[np.uint64(end - 1)]:
+            step_at(task.chooser, order[begin:start], task.values, task.values, False)
+            if not _enclose_cycles(task, order[start:end], is_cut[start:end]):
+                return -1
+            begin = end
+            if end > starts[first] + _NODES_BETWEEN_CHECKPOINTS:
+                return component + 1
+    step_at(task.chooser, order[begin:], task.values, task.values, False)
+    return len(starts) - 1
+
+
+@device
+def _enclose_cycles(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
+    """Returns whether the component's values are proven, and within the tolerance."""
+    chooser, components, values, cuts, proposed, room, tolerance, scale = task
+    count = rows = 0
+    for place in range(len(nodes)):
+        cuts[count], proposed[count, 0], proposed[count, 1] = nodes[place], 0.0, 0.0
+        count += is_cut[place]
+    cuts, table = cuts[:count], chooser.rows
+    for number in range(_MAX_ROUNDS):
+        for cut in range(count):
+            values[cuts[cut], 0], values[cuts[cut], 1] = proposed[cut, 0], proposed[cut, 1]
+        step_at(chooser, nodes, values, values, True)
+        is_proven = is_tight = True
+        for cut in range(count):
+            low, high = values[cuts[cut], 0], values[cuts[cut], 1]
+            is_proven &= (proposed[cut, 0] <= low) & (high <= proposed[cut, 1])
+            is_tight &= high - low <= tolerance * max(low, -high, scale)
+        if is_proven:
+            return is_tight
+        if number == 0 or not chooser.is_precise:
+            masses = chooser.policy.masses
+            rows = pass_through(table.indptr, table.indices, masses, components.label, nodes, cuts, is_cut, room)
+        if not improve(
+            proposed, values, cuts, rows, room, Round(number, chooser.is_precise, signed(chooser.sense > 0), scale)
+        ):
+            break
+    return False
