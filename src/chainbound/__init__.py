@@ -7,6 +7,7 @@ lazy from .analysis.confidence import confidence_interval as confidence_interval
 lazy from .analysis.sensitivity import Influence as Influence
 lazy from .analysis.sensitivity import sensitivity as sensitivity
 lazy from .chain.account import Account as Account
+lazy from .chain.many import Chains as Chains
 lazy from .chain.model import Chain as Chain
 lazy from .chain.rewards import Rewards as Rewards
 lazy from .chain.row_sets import Constraint as Constraint

@@ -8,7 +8,7 @@ import pytest
 import chainbound as cb
 import kinds
 import oracle
-from chainbound.solve.graph import structure
+from chainbound.solve.graph import components
 from chainbound.solve.linear.solver import LinearSolver
 from chainbound.solve.prepared import Prepared
 
@@ -78,8 +78,9 @@ def test_a_prepared_problem_analyses_each_graph_once(question, monkeypatch):
     chains = [cb.Chain.from_matrix(rng.dirichlet(np.ones(6), 6), uncertainty=cb.Relative(0.1)) for _ in range(3)]
     chains.append(cb.Chain.from_matrix(np.eye(6)[[0, 1, 2, 0, 3, 1]]))
     expected, calls = list(map(question, chains)), []
-    for owner in (structure.Reachability, LinearSolver):
-        monkeypatch.setattr(owner, "__init__", lambda *given, own=owner.__init__: calls.append(own(*given)))
+    for owner, name in ((components, "_search"), (LinearSolver, "__init__")):
+        own = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, own=own: calls.append(given) or own(*given))
     prepared, ends, counts = Prepared(expected[0]._objective, 1e-9), None, []
     for chain, bounds in zip(chains, expected, strict=True):
         ends = prepared.both_ends(chain.rows, ends)

@@ -30,6 +30,7 @@ from chainbound.rows.kinds.registry import KINDS
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import Rows
 from chainbound.states.space import Selection, StateSpace
+lazy from chainbound.chain.many import Chains
 
 Names = Iterable[Hashable] | None
 Labels = Mapping[str, Selection] | None
@@ -106,6 +107,11 @@ class Chain(Tabular):
         rows = RowSets.of_intervals(checked_rows(entries, entries, space.names, precision=precision_of(matrix)))
         chain = cls(space, rows, rows, "probabilities")
         return chain if uncertainty is None else chain.with_uncertainty(uncertainty)
+
+    @staticmethod
+    def from_matrices(matrices: ArrayLike, states: Names = None, *, labels: Labels = None) -> Chains:
+        """Precise chains from an array of matrices x states x states, which `answer_each` solves in batches."""
+        return Chains.of(matrices, states, labels)
 
     @classmethod
     def from_counts(

@@ -44,5 +44,10 @@ class Rewards:
         found[np.append(keys, -1)[found] != wanted] = -1
         return np.vstack([self.amounts, [0, 0]])[found]
 
+    def repeated(self, count: int) -> Rewards:
+        """For so many chains side by side."""
+        transitions = (self.transitions + len(self.states) * np.arange(count)[:, None, None]).reshape(-1, 2)
+        return Rewards(np.tile(self.states, (count, 1)), transitions, np.tile(self.amounts, (count, 1)))
+
     def is_precise(self) -> bool:
         return np.array_equal(*self.states.T) and np.array_equal(*self.amounts.T)

@@ -1,6 +1,6 @@
 """Bounds: the answer to a question."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -43,7 +43,7 @@ class Bounds(Tabular):
     """How far, relatively, either end may lie outside the exact bound."""
     _objective: Objective = field(repr=False)
     _tolerance: float = field(repr=False)
-    _ends: list[End] = field(repr=False)
+    _ends: Sequence[End] = field(repr=False)
 
     @cached_property
     def estimate(self) -> Floats | None:

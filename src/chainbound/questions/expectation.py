@@ -31,8 +31,7 @@ def lower_transition(chain: Chain, values: Values) -> Floats:
 def upper_transition(chain: Chain, values: Values) -> Floats:
     """The upper transition operator: as `lower_transition`, with the greatest expectation."""
     chain.require_steps()
-    given = _per_state(chain, values, finite=False)
-    return np.asarray(matrices.extreme_matrix(chain.rows, given, GREATEST) @ given)
+    return matrices.extreme_expectations(chain.rows, _per_state(chain, values, finite=False), GREATEST)
 
 
 def extreme_row(chain: Chain, state: Hashable, values: Values, side: Side) -> Floats:

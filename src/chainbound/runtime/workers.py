@@ -99,6 +99,12 @@ def warn(warning: Warning) -> None:
     warnings.warn(warning, stacklevel=level)
 
 
+def warnings_of[Result](job: Callable[[], Result]) -> tuple[Result, list[Warning]]:
+    """Run a job, and return its warnings in place of giving them."""
+    worker = _worker()
+    return _as_worker(lambda _: job(), None, thread_count(), worker.stops if worker else (threading.Event(),))
+
+
 def _gathered[Result](
     executor: Executor, job: Callable[[Any], Result], items: Sequence[Any], threads: int, stops: Any, own: int = 0
 ) -> list[Result]:

@@ -8,11 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.numerics.rounding import exponent_of
-from chainbound.rows.extremes import best_masses
+from chainbound.numerics.kernels import kernel, signed
+from chainbound.numerics.rounding import AWAY, exponent_of, scaled
+from chainbound.rows.extremes import best_masses, maximise
+from chainbound.rows.intervals import fill_member
 from chainbound.rows.oracles import Distribution, Oracle, best_of_all
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import Rows, scratch_for
+from chainbound.rows.table import Rows, Scratch, scratch_for
+from chainbound.runtime.workers import run_each, spans
 from chainbound.solve.equation import Equation
 from chainbound.solve.policy import only_policy
 
@@ -21,6 +24,38 @@ def extreme_matrix(sets: RowSets, values: Floats, sense: int) -> Any:
     """Every row's distribution with the extreme expectation of the values, which may be infinite."""
     equation = Equation(rows=sets.table, moving=np.ones(sets.table.n_nodes, bool), sets=sets)
     return best_matrix(equation, _moderate(values), sense)
+
+
+def extreme_expectations(sets: RowSets, values: Floats, sense: int) -> Floats:
+    """That matrix times the values. Where it can, this goes without the matrix."""
+    rows = sets.table
+    if rows.depth or sets.oracles or not np.isfinite(values).all():
+        return np.asarray(extreme_matrix(sets, values, sense) @ values)
+    worth, means, is_precise = sense * _moderate(values), np.empty(len(values)), rows.is_precise()
+
+    def fill(span: tuple[int, int]) -> None:
+        _fill_means(rows, *span, worth, values, means, scratch_for(rows), is_precise)
+
+    run_each(fill, spans(len(values), (5 if is_precise else 50) * len(rows.indices)), size=len(rows.indices))
+    return means
+
+
+@kernel
+def _fill_means(
+    rows: Rows, first: int, last: int, worth: Floats, values: Floats, means: Floats, scratch: Scratch, is_precise: bool
+) -> None:
+    for state in range(first, last):
+        successors = rows.indices[rows.indptr[state] : rows.indptr[state + 1]]
+        if is_precise:
+            fill_member(rows, state, scratch.masses, signed(0), scratch.spill)
+        else:
+            for i in range(len(successors)):
+                scratch.gains[i] = worth[successors[i]]
+            maximise(rows, state, scratch)
+        mean = 0.0
+        for i in range(len(successors)):
+            mean += scratch.masses[i] * values[successors[i]]
+        means[state] = mean
 
 
 def best_matrix(equation: Equation, values: Floats, sense: int) -> Any:
@@ -87,7 +122,7 @@ def as_matrix(rows: Rows, masses: Floats) -> Any:
 
 def _moderate(values: Floats) -> Floats:
     """Scaled to the middle of the large doubles, where differences neither overflow nor underflow."""
-    return np.ldexp(values, 500 - exponent_of(values))
+    return scaled(values, 500 - exponent_of(values), AWAY)
 
 
 def _best_masses(rows: Rows, nodes: Ints, values: Floats, sense: int) -> Floats:

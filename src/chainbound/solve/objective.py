@@ -1,7 +1,7 @@
 """What a question asks of the solver, as plain data, and what it gets back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
@@ -44,6 +44,11 @@ class Objective:
     """In continuous time: the rate of steps, a power of two."""
     own_rates: Floats | None = None
     """Each state's, in place of that."""
+
+    def repeated(self, count: int) -> Objective:
+        """For so many chains side by side."""
+        rewards = self.rewards and self.rewards.repeated(count)
+        return replace(self, moving=np.tile(self.moving, count), final=np.tile(self.final, count), rewards=rewards)
 
     @property
     def target(self) -> Mask:
