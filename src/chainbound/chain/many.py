@@ -102,12 +102,12 @@ class _Member(Chain):
         return member
 
     @cached_property
-    def rows(self) -> RowSets:  # type: ignore[override]
+    def rows(self) -> RowSets:
         chains, number = self._source
         return RowSets.of_intervals(chains.part(number, number + 1).rows)
 
     @cached_property
-    def nominal(self) -> RowSets:  # type: ignore[override]
+    def nominal(self) -> RowSets:
         return self.rows
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -14,6 +14,7 @@ from chainbound.cli.common.readings import all_readings, in_sequences
 from chainbound.cli.common.terminal import say
 from chainbound.display import whole_table
 from chainbound.errors import InputError
+lazy from chainbound.formats.tables.observations import readings_in
 
 _UNKNOWN = {"", "NA", "N/A", "#N/A", "NaN", "nan", "?"}  # true states
 
@@ -41,17 +42,15 @@ def fit(
     if states is None and truth is None:
         raise InputError("Give the number of hidden states with --states, or a column of known ones with --truth.")
     extras = [name for name in (sequence, truth) if name is not None]
-    read = cb.read_observations(data, emission, columns=names_in(column or []), extras=extras, sheet=sheet, table=table)
-    readings, lengths = in_sequences(all_readings(read), sequence is not None)
+    read = readings_in(data, emission, names_in(column or []), extras, sheet, table)
+    readings, lengths, _ = in_sequences(all_readings(read), sequence is not None)
     with executor_at(scheduler) as executor:
         found = cb.fit_hmm(
-            [each.observation for each in readings],
+            readings.observations,
             n_states=states,
             emission=emission,
             lengths=lengths,
-            true_states=None
-            if truth is None
-            else [None if each.extras[-1] in _UNKNOWN else each.extras[-1] for each in readings],
+            true_states=None if truth is None else [None if name in _UNKNOWN else name for name in readings.extras[-1]],
             restarts=restarts,
             max_iterations=max_iterations,
             seed=seed,

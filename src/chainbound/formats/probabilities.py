@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Context, Decimal
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -58,7 +59,7 @@ class Transitions:
     targets: Ints
     ends: Floats
     """Transitions x 2."""
-    lines: Ints | None = None
+    lines: Ints | list[int] | None = None
     """Where each stands. A format without lines may repeat a transition, and then they add up."""
     text: Callable[[int], str] | None = field(default=None, repr=False)
     """Each one's value as it is printed."""
@@ -71,8 +72,9 @@ class Transitions:
         """States `absorbing` have no row."""
         size, loops = len(names), np.flatnonzero([] if absorbing is None else absorbing)
         self._check(names)
-        sources, targets = np.append(self.sources, loops), np.append(self.targets, loops)
-        lower, upper = (np.append(end, np.ones(len(loops))) for end in self.ends.T)
+        sources, targets = _with(self.sources, loops), _with(self.targets, loops)
+        lower = _with(np.ascontiguousarray(self.ends[:, 0]), np.ones(len(loops)))
+        upper = lower if np.array_equal(*self.ends.T) else _with(self.ends[:, 1], np.ones(len(loops)))
 
         def matrix(values: Floats) -> sparse.csr_array:
             result = sparse.csr_array((values, (sources, targets)), shape=(size, size))
@@ -81,14 +83,17 @@ class Transitions:
             np.minimum(result.data, 1.0, out=result.data, where=values is not lower)
             return result
 
-        outflow = self._outflow(size)
-        imprecise = (np.bincount(sources, lower < upper, size) > 0) | (outflow[:, 0] < outflow[:, 1])
-        radius, rounded = self._rounding(size, sources, targets, lower, upper)
-        outflow[~imprecise | (np.bincount(sources, radius, size) > 0)] = np.nan
-        widened = matrix(np.maximum(lower - radius, 0.0) if rounded.any() else lower), matrix(upper + radius)
-        chain = Chain.from_intervals(
-            *widened, names, labels=labels, outflow=None if np.isnan(outflow).all() else outflow
-        )
+        is_wide = np.bincount(sources[lower < upper], minlength=size) > 0
+        outflow, (radius, rounded) = self._outflow(is_wide), self._rounding(size, sources, targets, lower, upper)
+        imprecise = is_wide | (outflow[:, 0] < outflow[:, 1])
+        if not (imprecise.any() or rounded.any()) and (exact := matrix(lower)).data.max(initial=0) <= 1:
+            chain = Chain.from_matrix(exact, names, labels=labels)
+        else:
+            outflow[~imprecise | (np.bincount(sources, radius, size) > 0)] = np.nan
+            widened = matrix(np.maximum(lower - radius, 0.0) if rounded.any() else lower), matrix(upper + radius)
+            chain = Chain.from_intervals(
+                *widened, names, labels=labels, outflow=None if np.isnan(outflow).all() else outflow
+            )
         notes = [f"States without a row absorb: {listing([names[at] for at in loops.tolist()])}."] if len(loops) else []
         if rounded.any():
             which = listing([names[at] for at in np.flatnonzero(rounded).tolist()])
@@ -107,7 +112,8 @@ class Transitions:
         error = np.bincount(sources, upper > 0, size) * ULP  # part of the model: k ulps for k terms
 
         def misses(least: Floats, most: Floats) -> Mask:
-            return np.maximum(np.bincount(sources, least, size) - 1, 1 - np.bincount(sources, most, size)) > error
+            low = np.bincount(sources, least, size)
+            return np.maximum(low - 1, 1 - (low if most is least else np.bincount(sources, most, size))) > error
 
         missing, radius = misses(lower, upper), np.zeros(len(sources))
         if not missing.any():
@@ -139,17 +145,17 @@ class Transitions:
                 f"{place}: the probability is {self.text(at)[:60] if self.text else self.ends[at]}. {remedy}"
             )
 
-    def _outflow(self, size: int) -> Floats:
-        """One minus each large self-loop, formed from its text: near 1, rounding would swallow it."""
-        outflow = np.full((size, 2), np.nan)
-        for at in (
-            np.flatnonzero((self.sources == self.targets) & (self.ends[:, 1] > 0.5)).tolist() if self.text else ()
-        ):
-            if self.text and (text := self.text(at)) not in ("1", "[1, 1]"):
+    def _outflow(self, is_wide: Mask) -> Floats:
+        """In rows with intervals, one minus each large self-loop, from its text: near 1, rounding would swallow it."""
+        outflow = np.full((len(is_wide), 2), np.nan)
+        if self.text is None:
+            return outflow
+        for at in np.flatnonzero((self.sources == self.targets) & (self.ends[:, 1] > 0.5)).tolist():
+            if (text := self.text(at)) not in ("1", "[1, 1]") and ("[" in text or is_wide[self.sources[at]]):
                 outflow[self.sources[at]] = [max(float(EXACT.subtract(1, end)), 0.0) for end in exact_ends(text)[::-1]]
         return outflow
 
-    def _repeat(self, names: Sequence[Hashable], lines: Ints) -> InputError:
+    def _repeat(self, names: Sequence[Hashable], lines: Ints | list[int]) -> InputError:
         keys = self.sources.astype(np.int64) * len(names) + self.targets
         order = np.argsort(keys, kind="stable")
         first, second = order[np.argmin(np.diff(keys[order])) :][:2]
@@ -172,6 +178,10 @@ def printed_entries(chain: Chain) -> Iterator[tuple[int, int, str, str]]:
             yield source, target, least if lower > 0.5 else repr(lower), most
         else:
             yield source, target, repr(lower), repr(upper)
+
+
+def _with(values: Any, more: Any) -> Any:
+    return np.append(values, more) if len(more) else values
 
 
 def _end_texts(text: str) -> tuple[str, str]:

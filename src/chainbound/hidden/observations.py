@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from numbers import Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ def as_numbers(observations: Any, first_step: int) -> Observations:
     """An array in which NaN is missing."""
     if isinstance(observations, np.ma.MaskedArray):
         observations = np.ma.filled(observations.astype(float), np.nan)
+    if isinstance(observations, list) and set(map(type, observations)) == {float, NoneType}:
+        return np.array(observations, float)
     array = _as_array(observations, "The observations")
     if array.dtype.kind in "iuf":
         return array.astype(float) if array.dtype == np.float16 else array
@@ -43,6 +46,8 @@ def as_names(values: Any, what: str) -> list[Any]:
         items = values.to_list() if hasattr(values, "to_list") else _as_array(values, what).tolist()
     if isinstance(items, np.ndarray):
         raise _no_sequence(values, what)
+    if set(map(type, items)) <= {str, int, NoneType}:
+        return list(items)
     names = [item[0] if _is_row_of_one(item) else item for item in items]
     if not all(issubclass(kind, Hashable) for kind in set(map(type, names))):
         step = next(at for at, name in enumerate(names) if not isinstance(name, Hashable))

@@ -18,6 +18,8 @@ from chainbound.numerics.kernel_cache import NotOnDiskError, keep_on_disk, only_
 
 signed = cast(Callable[[Any], int], np.int64)
 """An index as a signed 64-bit integer. Numba compiles once for each integer type, and mixes some as floats."""
+unsigned = cast(Callable[[Any], int], np.uint64)
+"""The same without a sign, which spares the test for a negative index."""
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 

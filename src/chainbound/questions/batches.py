@@ -63,9 +63,9 @@ def _ranges(first: Range, question: Any, chains: Chains) -> list[Range] | None:
     whole, warned = warnings_of(partial(question, chains.together(), **masks))
     if warned or not whole.tight:
         return None
-    shape = (*whole.lower.shape[:-1], len(chains), -1)
-    parts = (np.moveaxis(each.reshape(shape), -2, 0) for each in (whole.lower, whole.upper, whole.estimate))
-    return [Range(*each, True, first.subject) for each in zip(chains, *parts, strict=True)]
+    shape, ends = (*whole.lower.shape[:-1], len(chains), -1), (whole.lower, whole.upper, whole.estimate)
+    lower, upper, estimate = (np.moveaxis(np.reshape(each, shape), -2, 0) for each in ends)
+    return [Range(chain, lower[at], upper[at], estimate[at], True, first.subject) for at, chain in enumerate(chains)]
 
 
 class _Ends(Sequence[End]):

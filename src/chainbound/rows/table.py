@@ -207,10 +207,13 @@ class Scratch(NamedTuple):
     queue: Ints
     keys: Floats
     spill: Floats
+    hints: Floats
+    """If any row is a ball: for each node, where its optimiser's last search ended, or 0."""
 
 
 def scratch_for(rows: Rows) -> Scratch:
     width = int((rows.indptr[1:] - rows.indptr[:-1]).max())
     gains, masses = np.empty(width), np.empty(width)
     marks, queue = np.empty(width, np.uint8), np.empty(width + 2 * FEW, np.uint32)
-    return Scratch(gains=gains, masses=masses, marks=marks, queue=queue, keys=np.empty(FEW), spill=new_spill())
+    keys, hints = np.empty(FEW), np.zeros(rows.n_nodes if len(rows.centres) else 0)
+    return Scratch(gains=gains, masses=masses, marks=marks, queue=queue, keys=keys, spill=new_spill(), hints=hints)

@@ -1,6 +1,6 @@
 """The way into the solver: one objective, prepared once, and solved for either sense and for many sets of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -27,7 +27,7 @@ class Prepared:
             objective = replace(objective, quantity=Quantity.COST, rewards=Rewards(np.ones((len(objective.moving), 2))))
         self.objective, self._workspace = objective, Workspace(tolerance)
 
-    def both_ends(self, sets: RowSets, starts: list[End] | None = None) -> list[End]:
+    def both_ends(self, sets: RowSets, starts: Sequence[End] | None = None) -> list[End]:
         """The least and the greatest values. `starts` are those for similar rows."""
         solve = self._solver(sets)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of, sum_roundings
 from chainbound.rows.extremes import maximise, still_best
@@ -77,9 +77,9 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, rememb
         width, sign, cost = rows.indptr[node + 1] - start, sense_at(rows, node, sense), cost_at(rows, costs, node)
         first, error = start if remembers else 0, 0.0
         if width == 1:  # a certain move, whose mass is 1 in every kind of row
-            masses[np.uint64(first)], successor = 1.0, rows.indices[np.uint64(start)]
+            masses[unsigned(first)], successor = 1.0, rows.indices[unsigned(start)]
             for column in range(columns):
-                later = flat[np.uint64(columns * successor + column)]
+                later = flat[unsigned(columns * successor + column)]
                 error = error_of(COST_ROUNDINGS + 1) * (abs(later) + abs(cost)) + UNDERFLOW if cost else 0.0
                 value = cost + later + (0.0 if columns == 1 else error if column else -error)
                 _store(rows, values, ahead, node, column, value)
@@ -88,8 +88,8 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, rememb
         for turn in range(columns):
             column = outer if turn == 0 else 1 - outer
             for i in range(width):
-                successor = rows.indices[np.uint64(start + i)]
-                scratch.gains[i] = sign * flat[np.uint64(columns * successor + column)]
+                successor = rows.indices[unsigned(start + i)]
+                scratch.gains[i] = sign * flat[unsigned(columns * successor + column)]
             if error > 0 or (turn == 0 and not (remembers and still_best(policy.marks, start, width, scratch.gains))):
                 if is_precise:
                     fill_member(rows, node, masses, first, scratch.spill)
@@ -115,28 +115,28 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, rememb
 def _look_ahead(chooser: Chooser, nodes: Ints, place: int, values: Floats, remembers: bool) -> None:
     """Fetch in three stages, since each tells where the next must look: a node, its row, and its successors' values."""
     rows, last = chooser.rows, len(nodes) - 1
-    node = signed(nodes[np.uint64(min(place + 3 * _AHEAD, last))])
+    node = signed(nodes[unsigned(min(place + 3 * _AHEAD, last))])
     prefetch(rows.indptr, node)
     prefetch(values, 2 * node)
     prefetch(rows.loop_tails, 2 * node)
     prefetch(chooser.costs, min(node, len(chooser.costs)))
-    start = signed(rows.indptr[nodes[np.uint64(min(place + 2 * _AHEAD, last))]])
+    start = signed(rows.indptr[nodes[unsigned(min(place + 2 * _AHEAD, last))]])
     prefetch(rows.indices, start)
     prefetch(rows.lower, start)
     prefetch(rows.upper, start)
     if remembers:
         prefetch(chooser.policy.masses, start)
         prefetch(chooser.policy.marks, start)
-    node = signed(nodes[np.uint64(min(place + _AHEAD, last))])
-    prefetch(values, 2 * signed(rows.indices[rows.indptr[np.uint64(node)]]))
-    prefetch(values, 2 * signed(rows.indices[rows.indptr[np.uint64(node + 1)] - np.uint32(1)]))
+    node = signed(nodes[unsigned(min(place + _AHEAD, last))])
+    prefetch(values, 2 * signed(rows.indices[rows.indptr[unsigned(node)]]))
+    prefetch(values, 2 * signed(rows.indices[rows.indptr[unsigned(node + 1)] - np.uint32(1)]))
 
 
 @device
 def _store(rows: Rows, values: Floats, ahead: Floats, node: int, column: int, value: float) -> None:
-    ahead.flat[np.uint64(values.ndim * node + column)] = value
+    ahead.flat[unsigned(values.ndim * node + column)] = value
     if node >= rows.n_states:
-        values.flat[np.uint64(values.ndim * node + column)] = value
+        values.flat[unsigned(values.ndim * node + column)] = value
 
 
 @device

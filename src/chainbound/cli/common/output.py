@@ -7,13 +7,14 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from chainbound.cli.common.terminal import end_progress
 from chainbound.display import aligned
 
+_ROWS_AT_ONCE = 20_000
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*$)")
 
 
@@ -49,6 +50,19 @@ def write_rows(
     print(text.tail, end="", flush=True)
 
 
+def write_columns(output: Format, titles: Sequence[str], tables: Sequence[list[list[Any]]]) -> None:
+    """As `write_rows`, for tables of several columns that follow each other. As CSV it is many times faster."""
+    if output is not Format.CSV:
+        write_rows(output, titles, [row for columns in tables for row in zip(*columns, strict=True)])
+        return
+    write_rows(output, titles, [])
+    for columns in tables:
+        for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+            cells = (_csv_texts(column[start : start + _ROWS_AT_ONCE]) for column in columns)
+            sys.stdout.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
+    sys.stdout.flush()
+
+
 def text_of(
     output: Format, columns: Sequence[str], rows: Iterable[Sequence[object]], about: Mapping[str, object] | None = None
 ) -> Text:
@@ -57,8 +71,7 @@ def text_of(
         return Text(next(lines) + next(lines), lines)
     if output is Format.JSON:
         return _json_text(about or {}, columns, rows)
-    writer = csv.writer(_CsvLines(), lineterminator="\r\n")  # it quotes only the line breaks that its ending holds
-    return Text(writer.writerow(map(_csv_cell, columns)), (writer.writerow(map(_csv_cell, row)) for row in rows))
+    return Text(_csv_line(columns), map(_csv_line, rows))
 
 
 def _json_text(about: Mapping[str, object], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Text:
@@ -73,6 +86,20 @@ class _CsvLines:
 
     def write(self, line: str) -> str:
         return line.removesuffix("\r\n") + "\n"
+
+
+_CSV = csv.writer(_CsvLines(), lineterminator="\r\n")  # it quotes only the line breaks that its ending holds
+
+
+def _csv_line(row: Sequence[object]) -> str:
+    return str(_CSV.writerow(map(_csv_cell, row)))
+
+
+def _csv_texts(column: list[Any]) -> Iterable[str]:
+    """The cells as they stand in a line. Each different name is spelt once."""
+    if set(map(type, column)) <= {int, float} and not math.isnan(sum(column)):
+        return map(repr, column)
+    return map({value: _csv_line([value, ""]).removesuffix(",\n") for value in set(column)}.__getitem__, column)
 
 
 def _csv_cell(value: object) -> object:

@@ -1,26 +1,43 @@
 """Observations that a command has read."""
 
 from collections.abc import Iterable
+from itertools import chain
 
-import chainbound as cb
+lazy import numpy as np
+
 from chainbound.cli.common.terminal import say
 from chainbound.errors import InputError
+lazy from chainbound.formats.tables.observations import Readings
+lazy from chainbound.numerics.arrays import Ints
 
 
-def all_readings(readings: Iterable[cb.Reading]) -> list[cb.Reading]:
+def all_readings(parts: Iterable[Readings]) -> Readings:
     """Read to the end, and say what was found."""
-    read = list(readings)
-    if not read:
+    if not (parts := list(parts)):
         raise InputError("There is no observation. Give one a line.")
-    gaps = [line for line, seen, _ in read if seen is None or (isinstance(seen, list) and None in seen)]
-    missing = f"; {len(gaps):,} missing, the first on line {gaps[0]}" if gaps else ""
-    say(f"{len(read):,} observations, starting on line {read[0].line}{missing}")
+    lines, observations, extras = zip(*parts, strict=True)
+    read = Readings(_joined(lines), _joined(observations), list(map(_joined, zip(*extras, strict=True))))
+    are_lists = isinstance(read.observations[0], list)
+    gaps = [None in seen for seen in read.observations] if are_lists else [seen is None for seen in read.observations]
+    missing = f"; {gaps.count(True):,} missing, the first on line {read.lines[gaps.index(True)]}" if any(gaps) else ""
+    say(f"{len(read.lines):,} observations, starting on line {read.lines[0]}{missing}")
     return read
 
 
-def in_sequences(readings: list[cb.Reading], by_first_extra: bool) -> tuple[list[cb.Reading], list[int]]:
-    """The readings with each sequence's together, and the sequences' lengths."""
-    sequences: dict[str, list[cb.Reading]] = {}
-    for reading in readings:
-        sequences.setdefault(reading.extras[0] if by_first_extra else "", []).append(reading)
-    return [reading for part in sequences.values() for reading in part], list(map(len, sequences.values()))
+def in_sequences(readings: Readings, by_first_extra: bool) -> tuple[Readings, list[int], Ints]:
+    """The readings with each sequence's together, the sequences' lengths, and where each reading stood before."""
+    count = len(readings.lines)
+    if not by_first_extra:
+        return readings, [count], np.arange(count)
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(readings.extras[0]))}
+    sequences = np.fromiter(map(numbers.__getitem__, readings.extras[0]), int, count)
+    order = sequences.argsort(kind="stable")
+    if (np.diff(sequences) < 0).any():
+        places = order.tolist()
+        lines, observations, *extras = ([each[at] for at in places] for each in (*readings[:2], *readings.extras))
+        readings = Readings(lines, observations, extras)
+    return readings, np.bincount(sequences).tolist(), order
+
+
+def _joined[Item](parts: Iterable[Iterable[Item]]) -> list[Item]:
+    return list(chain.from_iterable(parts))

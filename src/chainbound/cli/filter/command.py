@@ -25,7 +25,7 @@ from chainbound.cli.common.options import (
     numbers_in,
     states_option,
 )
-from chainbound.cli.common.output import Format, write_rows
+from chainbound.cli.common.output import Format, write_columns, write_rows
 from chainbound.cli.common.readings import all_readings
 from chainbound.cli.common.terminal import say
 from chainbound.cli.filter.decisions import Decided, all_at_once, one_by_one
@@ -35,6 +35,7 @@ from chainbound.cli.filter.scores import scored
 from chainbound.cli.filter.state_file import StateFile, check_state_file
 from chainbound.display import whole_table
 from chainbound.errors import InputError
+lazy from chainbound.formats.tables.observations import readings_in
 
 
 def filter(
@@ -69,9 +70,7 @@ def filter(
     if live and isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8", errors="backslashreplace", newline=None)
     extras = [name for name in (sequence, truth) if name is not None]
-    readings: Iterable[cb.Reading] = cb.read_observations(
-        sys.stdin if live else data, hmm, columns=names_in(column or []), extras=extras, sheet=sheet, table=table
-    )
+    parts = readings_in(sys.stdin if live else data, hmm, names_in(column or []), extras, sheet, table)
     if state is not None and extras:
         raise InputError("--state continues one sequence. Leave out --sequence and --truth.")
     if truth is not None and (weights or target or within or uncertainty):
@@ -80,11 +79,10 @@ def filter(
         raise InputError(f"--risk is {risk!r}. Give each risk once.")
     if scheduler is not None and (live or state is not None):
         raise InputError("--scheduler shares out the sequences of a file. Name a file, and leave out --state.")
-    if not live or truth is not None:
-        readings = all_readings(readings)
-    if truth is not None:
+    read = None if live and truth is None else all_readings(parts)
+    if read is not None and truth is not None:
         with executor_at(scheduler) as executor:
-            scores = scored(hmm, list(readings), risks, (losses, decisions), figure, executor)
+            scores = scored(hmm, read, risks, (losses, decisions), figure, executor)
         write_rows(output, *whole_table(scores))
         return
 
@@ -96,16 +94,17 @@ def filter(
     columns += [f"weight_{name}{suffix}" for suffix in suffixes for name in hmm.states] * weights
     columns += [f"{name}_{end}" for name in outlook for end in ("lower", "upper")]
     stepwise, with_weights = live or saved is not None, weights or bool(outlook)
-    if stepwise:
+    if read is None or stepwise:
+        readings = (reading for part in ([read] if read else parts) for reading in part.each())
         blocks: Iterable[Decided] = one_by_one(stream, saved.watching(readings) if saved else readings, with_weights)
     else:
         with executor_at(scheduler) as executor:
-            blocks = all_at_once(stream, list(readings), with_weights, executor)
-    rows = _rows(blocks if figure is None else figure.watching(blocks), decisions, weights, list(outlook.values()))
+            blocks = all_at_once(stream, read, with_weights, executor)
+    tables = _tables(blocks if figure is None else figure.watching(blocks), decisions, weights, list(outlook.values()))
     if stepwise:
-        deliver(output, columns, rows, live, saved)
+        deliver(output, columns, (row for each in tables for row in zip(*each, strict=True)), live, saved)
     else:
-        write_rows(output, columns, list(rows))
+        write_columns(output, columns, list(tables))
     if figure is not None:
         figure.write_watched()
 
@@ -128,13 +127,14 @@ def _outlook(hmm: cb.HMM, target: list[str], within: str | None, uncertainty: st
     return {"time": cb.hitting_time(chain, target), **chances}
 
 
-def _rows(
+def _tables(
     blocks: Iterable[Decided], names: Sequence[Any], weights: bool, outlook: list[cb.Bounds]
-) -> Iterator[Sequence[Any]]:
-    for readings, steps, decisions, found in blocks:
+) -> Iterator[list[list[Any]]]:
+    """The columns for each block."""
+    name_of = list(names).__getitem__
+    for extras, steps, decisions, found in blocks:
         asked = len(decisions) - bool(outlook)
-        columns: list[Any] = [[each.extras[at] for each in readings] for at in range(len(readings[0].extras))] + [steps]
-        columns += [[names[at] for at in decided] for decided in decisions[:asked]]
+        columns: list[list[Any]] = [*extras, steps, *(list(map(name_of, decided)) for decided in decisions[:asked])]
         columns += found[:, :asked].reshape(len(found), -1).T.tolist() if weights else []
         columns += [end.tolist() for bounds in outlook for end in bounds.from_distribution(found[:, -1])]
-        yield from zip(*columns, strict=True)
+        yield columns

@@ -9,12 +9,14 @@ lazy import numpy as np
 import chainbound as cb
 from chainbound.cli.common.readings import in_sequences
 from chainbound.errors import InputError
+lazy from chainbound.formats.tables.observations import Readings
 
 
 class Decided(NamedTuple):
     """For some readings in turn."""
 
-    readings: "list[cb.Reading]"  # noqa: UP037 - a named tuple reads its annotations at once, which would load NumPy
+    extras: list[list[str]]
+    """Columns x readings."""
     steps: list[int]
     """Within each one's sequence."""
     decisions: list[list[int]]
@@ -37,22 +39,21 @@ def one_by_one(stream: cb.Filter, readings: Iterable[cb.Reading], weights: bool)
         except InputError as error:
             raise InputError(f"Line {reading.line}: {error}") from None
         found = stream.weights if weights else None
-        yield Decided([reading], [step], decided, None if found is None else found[None])
+        yield Decided([[cell] for cell in reading.extras], [step], decided, None if found is None else found[None])
         step += 1
 
 
-def all_at_once(
-    stream: cb.Filter, readings: list[cb.Reading], weights: bool, executor: Executor | None
-) -> Iterable[Decided]:
+def all_at_once(stream: cb.Filter, readings: Readings, weights: bool, executor: Executor | None) -> list[Decided]:
     """What a fresh stream would give."""
-    ordered, lengths = in_sequences(readings, bool(readings[0].extras))
-    back = np.argsort([each.line for each in ordered], kind="stable")
-    given = stream.hmm, [each.observation for each in ordered], stream.risk, stream.loss, lengths
+    ordered, lengths, order = in_sequences(readings, bool(readings.extras))
+    given = stream.hmm, ordered.observations, stream.risk, stream.loss, lengths
     try:
         run = cb.filter_states(*given, executor=executor) if weights else None
         decisions = cb.estimate_states(*given, executor=executor) if run is None else run.estimates
     except InputError:
-        return list(one_by_one(stream, readings, weights))  # which names the line
-    steps = np.arange(len(ordered)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        return list(one_by_one(stream, readings.each(), weights))  # which names the line
+    back = np.empty_like(order)
+    back[order] = np.arange(len(order))
+    steps = back - np.repeat(np.cumsum(lengths) - lengths, lengths)[back]
     found = None if run is None else run.weights.swapaxes(0, 1)[back]
-    return [Decided(readings, steps[back].tolist(), decisions[:, back].tolist(), found)]
+    return [Decided(readings.extras, steps.tolist(), decisions[:, back].tolist(), found)]

@@ -16,13 +16,14 @@ class DecisionsFigure:
 
     def __init__(self, path: Path, risks: list[float], names: Sequence[Any]) -> None:
         self._path, self._risks, self._names = path, risks, names
-        self._sequences: dict[tuple[str, ...], list[list[int]]] = {}
+        self._sequences: dict[str, list[list[int]]] = {}
 
     def watching(self, blocks: Iterable[Decided]) -> Iterator[Decided]:
         """The same blocks, whose decisions are kept as they pass."""
         for block in blocks:
-            for reading, *decided in zip(block.readings, *block.decisions, strict=True):
-                self._sequences.setdefault(tuple(reading.extras), []).append(decided[: len(self._risks)])
+            names = block.extras[0] if block.extras else [""] * len(block.steps)
+            for name, *decided in zip(names, *block.decisions, strict=True):
+                self._sequences.setdefault(name, []).append(decided[: len(self._risks)])
             yield block
 
     def write_watched(self) -> None:

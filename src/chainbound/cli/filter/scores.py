@@ -9,18 +9,19 @@ from chainbound.cli.common.readings import in_sequences
 from chainbound.cli.filter.figure import DecisionsFigure
 from chainbound.display import Records
 from chainbound.errors import InputError
+lazy from chainbound.formats.tables.observations import Readings
 
 
 def scored(
     hmm: cb.HMM,
-    readings: list[cb.Reading],
+    readings: Readings,
     risks: list[float],
     loss_and_names: tuple[Any, Sequence[Any]],
     figure: DecisionsFigure | None,
     executor: Executor | None,
 ) -> Records[cb.Score]:
     """Each reading's last extra is its true state. One before that is its sequence."""
-    observations, states, lengths = _labelled(hmm, readings, len(readings[0].extras) > 1)
+    observations, states, lengths = _labelled(hmm, readings, len(readings.extras) > 1)
     given: dict[str, Any] = {"loss": loss_and_names[0], "lengths": lengths, "executor": executor}
     if figure is not None:
         right = _right_decisions(hmm, states, *loss_and_names)
@@ -28,13 +29,14 @@ def scored(
     return cb.score_risks(hmm, observations, states, risks=risks, **given)
 
 
-def _labelled(hmm: cb.HMM, readings: list[cb.Reading], has_sequences: bool) -> tuple[list[Any], list[Any], list[int]]:
+def _labelled(hmm: cb.HMM, readings: Readings, has_sequences: bool) -> tuple[list[Any], list[Any], list[int]]:
     """The observations, the true states and the sequences' lengths."""
-    ordered, lengths = in_sequences(readings, has_sequences)
+    ordered, lengths, _ = in_sequences(readings, has_sequences)
     names = {str(at): name for at, name in enumerate(hmm.states)} | {str(name): name for name in hmm.states}
-    if unknown := next((reading for reading in readings if reading.extras[-1] not in names), None):
-        raise InputError(f"Line {unknown.line}: the true state is {unknown.extras[-1]!r}. Give a state of the model.")
-    return [each.observation for each in ordered], [names[each.extras[-1]] for each in ordered], lengths
+    for line, state in zip(readings.lines, readings.extras[-1], strict=True):
+        if state not in names:
+            raise InputError(f"Line {line}: the true state is {state!r}. Give a state of the model.")
+    return ordered.observations, [names[state] for state in ordered.extras[-1]], lengths
 
 
 def _right_decisions(hmm: cb.HMM, states: list[Any], loss: Any, names: Sequence[Any]) -> list[Any]:

@@ -7,16 +7,16 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from chainbound.errors import InputError
-from chainbound.formats.checkers.decimals import NINE, ZERO, decimal_at
+from chainbound.formats.decimals import NEWLINE, NINE, SPACE, ZERO, skip_spaces, value_at
 from chainbound.formats.probabilities import Transitions, double_ends
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import kernel, signed
 from chainbound.runtime.workers import checkpoint, run_each
 
 _START, _FIRST, _SECOND, _VALUE, _VALUE_END, _REST, _END = range(7)
 _HEAD = re.compile(rb"(\s*(?:#.*\s*)*)(.*)\n?")
 _CHUNK = 1 << 21  # bytes
-_NEWLINE, _SPACE, _COLON, _OPEN, _CLOSE, _COMMA = b"\n :[],"
+_COLON = ord(":")
 _IN_NUMBERS = np.isin(np.arange(256), list(b"0123456789.,+-*/%"))
 
 
@@ -34,7 +34,7 @@ class Lines:
         self._data = data = data if data.endswith(b"\n") else data + b"\n"
         cuts = sorted({start, *(data.index(b"\n", at) + 1 for at in range(start, len(data), _CHUNK)), len(data)})
         array = np.frombuffer(data, np.uint8)
-        firsts = list(accumulate((int(np.count_nonzero(array[a:b] == _NEWLINE)) for a, b in pairwise(cuts)), initial=0))
+        firsts = list(accumulate((int(np.count_nonzero(array[a:b] == NEWLINE)) for a, b in pairwise(cuts)), initial=0))
         self._fields, self._words = np.empty((7, firsts[-1]), np.int32), np.empty(firsts[-1], np.int64)
         self._ends = np.empty((firsts[-1], 2))
 
@@ -94,55 +94,30 @@ class Lines:
         return self._data[self._fields[start, at] : self._fields[end, at]].decode(errors="replace")
 
 
-@device
-def _skip_spaces(data: Ints, at: int) -> int:
-    while data[np.uint64(at)] <= _SPACE and data[np.uint64(at)] != _NEWLINE:
-        at += 1
-    return at
-
-
-@device
-def _value_at(data: Ints, start: int) -> tuple[float, float, int]:
-    """A number or an interval, and where it ends. The lower end is NaN if the text needs a closer look."""
-    if data[start] != _OPEN:
-        lower, at = decimal_at(data, start)
-        while data[at] > _SPACE:
-            lower, at = np.nan, at + 1
-        return lower, lower, at
-    lower, at = decimal_at(data, _skip_spaces(data, start + 1))
-    upper = np.nan
-    if data[at] == _COMMA:
-        upper, at = decimal_at(data, _skip_spaces(data, at + 1))
-    while data[at] != _CLOSE and data[at] != _NEWLINE:
-        upper, at = np.nan, at + 1
-    is_closed = data[at] == _CLOSE
-    return lower if is_closed and not np.isnan(upper) else np.nan, upper, at + is_closed
-
-
 @kernel
 def _scan(data: Ints, at: int, first: int, last: int, numbers: int, fields: Ints, words: Ints, ends: Floats) -> None:
     for line in range(first, last):
-        at = start = _skip_spaces(data, at)
+        at = start = skip_spaces(data, at)
         has_word, word = not ZERO <= data[at] <= NINE, 0
-        while has_word and data[at] > _SPACE:
+        while has_word and data[at] > SPACE:
             word, at = word | (signed(data[at]) << 8 * (at - start) if at < start + 7 else 0), at + 1
         fields[_START, line], fields[_FIRST, line], fields[_SECOND, line], words[line] = start, -1, -1, word
         for field in range(_FIRST, _FIRST + (1 if has_word else numbers)):
-            at = after = _skip_spaces(data, at)
+            at = after = skip_spaces(data, at)
             whole = 0
             while ZERO <= data[np.uint64(after)] <= NINE:
                 whole, after = min(10 * whole + (signed(data[np.uint64(after)]) - ZERO), 2**31 - 1), after + 1
-            if after == at or (data[after] > _SPACE and data[after] != _COLON):
+            if after == at or (data[after] > SPACE and data[after] != _COLON):
                 has_word = True
                 break
             fields[field, line], at = whole, after
-        at = _skip_spaces(data, at)
-        at = fields[_VALUE, line] = _skip_spaces(data, at + (data[at] == _COLON))
+        at = skip_spaces(data, at)
+        at = fields[_VALUE, line] = skip_spaces(data, at + (data[at] == _COLON))
         if not has_word:
-            ends[line, 0], ends[line, 1], at = _value_at(data, at)
+            ends[line, 0], ends[line, 1], at = value_at(data, at)
         fields[_VALUE_END, line] = end = at
-        fields[_REST, line] = at = _skip_spaces(data, at)
-        while data[at] != _NEWLINE:
+        fields[_REST, line] = at = skip_spaces(data, at)
+        while data[at] != NEWLINE:
             at += 1
-            end = at if data[at - 1] > _SPACE else end
+            end = at if data[at - 1] > SPACE else end
         fields[_END, line], at = end, at + 1

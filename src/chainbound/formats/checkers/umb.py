@@ -123,7 +123,7 @@ def _values(data: bytes, kind: dict[str, Any], count: int) -> Floats:
         values = np.array([float(Fraction(*pair)) for pair in zip(terms[::2], terms[1::2], strict=True)])
     else:
         values = np.frombuffer(data, f"<{'f' if name == 'double' else name[0]}{width}").astype(float, copy=False)
-    return values.reshape(count, 2) if interval else values.reshape(count, 1).repeat(2, axis=1)
+    return values.reshape(count, 2) if interval else np.broadcast_to(values[:, None], (count, 2))
 
 
 def _members(bits: bytes, size: int) -> Ints:

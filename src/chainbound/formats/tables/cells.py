@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -18,7 +18,7 @@ from chainbound.errors import InputError, listing
 from chainbound.formats.options import flag
 from chainbound.formats.tables.numbers import Number, Seconds, looks_like_number
 
-_HEAD_ROWS, _HEAD_CELLS = 200, 50_000
+HEAD_ROWS, _HEAD_CELLS = 200, 50_000
 _BLOCK = 500_000
 
 
@@ -32,6 +32,16 @@ class Row(NamedTuple):
 
     def at(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
+
+
+class Run(NamedTuple):
+    """Rows on consecutive lines, all of one width, and none of them like the titles. They are held by column."""
+
+    lines: range
+    columns: list[list[str]]
+
+    def rows(self) -> Iterator[Row]:
+        return map(Row, self.lines, map(list, zip(*self.columns, strict=True)), strict=True)
 
 
 class Table:
@@ -52,6 +62,15 @@ class Table:
         """Blank ones too."""
         raise NotImplementedError
 
+    def all_parts(self, titles: Collection[str]) -> Iterable[Row | Run]:
+        """The same rows, and where it is faster, many at a time."""
+        return self.all_rows()
+
+    def parts(self, header: Row) -> Iterator[Row | Run]:
+        """As `rows` below a header, and many at a time."""
+        parts = self.rows() if self.has_header else one_table(self.all_parts(header.cells), None)
+        return (part for part in parts if isinstance(part, Run) or (part.line > header.line and any(part.cells)))
+
     def rows(self, below: Row | None = None) -> Iterator[Row]:
         """Those that hold anything."""
         first = 0 if below is None else below.line
@@ -61,7 +80,7 @@ class Table:
     def head(self) -> list[Row]:
         """The first rows, from which the layout is recognised."""
         head, cells = list[Row](), 0
-        for row in islice(self.rows(), _HEAD_ROWS):
+        for row in islice(self.rows(), HEAD_ROWS):
             head.append(row)
             if (cells := cells + len(row.cells)) > _HEAD_CELLS and len(head) > 10:
                 break
@@ -133,10 +152,11 @@ def block_of(rows: list[Row], columns: Sequence[int], width: int, times: int | N
     return pl.DataFrame(block)
 
 
-def one_table(rows: Iterable[Row], number: int | None) -> Iterator[Row]:
+def one_table[Part: Row | Run](rows: Iterable[Part], number: int | None) -> Iterator[Part]:
     """The rows of the only table, or of the one with this number. Another starts with similar titles, after a gap."""
     titles, current, after_gap, has_values = set[str](), 1, False, False
-    for row in rows:
+    for part in rows:
+        row = part if isinstance(part, Row) else Row(part.lines[-1], [column[-1] for column in part.columns])
         filled = row.filled
         if filled > 1 and (after_gap or not titles):
             words = {cell.casefold() for cell in row.cells if cell and not looks_like_number(cell)}
@@ -151,9 +171,18 @@ def one_table(rows: Iterable[Row], number: int | None) -> Iterator[Row]:
         has_values = has_values or (filled > 1 and row.line < 1000 and any(map(looks_like_number, row.cells)))
         after_gap = filled <= 1
         if current == (number or 1):
-            yield row
+            yield part
     if number is not None and not 1 <= number <= current:
         raise InputError(f"{flag('table')} is {number}, and there are {current}. Count them from 1.")
+
+
+def rows_left_by(take_whole: Callable[[Run], bool], parts: Iterable[Row | Run]) -> Iterator[Row]:
+    """The single rows, and those of each run that is not taken whole. None is blank."""
+    for part in parts:
+        if isinstance(part, Row):
+            yield part
+        elif not take_whole(part):
+            yield from (row for row in part.rows() if any(row.cells))
 
 
 def has_row_numbers(header: Row, body: Sequence[Row]) -> bool:

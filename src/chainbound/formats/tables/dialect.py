@@ -5,19 +5,21 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 lazy import polars as pl
 
 from chainbound.errors import InputError
-from chainbound.formats.tables.cells import Row, Table, block_of
+from chainbound.formats.tables.cells import HEAD_ROWS, Row, Run, Table, block_of
+from chainbound.formats.tables.numbers import looks_like_number
 from chainbound.formats.text import chunks_of, lines_of
 
 LONE_COLUMN = "\x1f"
 """In place of a delimiter."""
 
+_BATCH = 1_000  # lines
 _DELIMITERS = "\t;|,"
 _QUOTED_OR_INTERVAL = re.compile(r'"[^"]*"|\[[^\[\]]*\]')
 _COMMENT = re.compile(r" *#(?:[ #\r\n]|$|\w+:? [^\t;|,]*$)")
@@ -31,6 +33,9 @@ class TextTable(Table):
 
     def all_rows(self) -> Iterator[Row]:
         return rows_of(enumerate(lines_of(self.text), 1), self.delimiter)
+
+    def all_parts(self, titles: Collection[str]) -> Iterator[Row | Run]:
+        return parts_of(lines_of(self.text), self.delimiter, titles)
 
     def blocks(self, header: Row, columns: Sequence[int], times: int | None) -> Iterator[Any]:
         """Polars splits the regular lines, which is many times faster. The others are read as any row is."""
@@ -86,6 +91,45 @@ def rows_of(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
             f"Line {number - len(record) + 1}: {error}. Close each quotation mark that opens a cell, and double any "
             "inside it."
         ) from None
+
+
+def parts_of(lines: Iterator[str], delimiter: str, titles: Collection[str]) -> Iterator[Row | Run]:
+    """The same rows, with a run in place of each batch of regular lines. The head of the table is in no run."""
+    done = filled = 0
+    while batch := list(islice(lines, _BATCH)):
+        if filled > HEAD_ROWS and (columns := _regular_columns(batch, delimiter, titles)):
+            yield Run(range(done + 1, (done := done + len(batch)) + 1), columns)
+            continue
+        end = done + len(batch)
+        for row in rows_of(enumerate(chain(batch, lines), done + 1), delimiter):
+            yield row
+            filled += any(row.cells)
+            if (done := row.line) >= end:
+                break
+
+
+def _regular_columns(lines: list[str], delimiter: str, titles: Collection[str]) -> list[list[str]] | None:
+    """The cells as `rows_of` gives them, if each line is a whole row of one width, and no cell is a title."""
+    text = "".join(lines)
+    if "[" in text or ("#" in text and any(map(_COMMENT.match, lines))) or not unicodedata.is_normalized("NFC", text):
+        return None
+    if '"' in text or delimiter == " ":
+        try:
+            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return None
+        width, cells = len(rows[0]), [cell for row in rows for cell in (*row, "\n")]
+    else:
+        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        width = lines[0].count(delimiter) + 1
+        cells = (text.removesuffix("\n") + "\n").replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)[:-1]
+    if not width or len(cells) != len(lines) * (width + 1) or cells[width :: width + 1].count("\n") != len(lines):
+        return None
+    columns, folded = [list(map(str.strip, cells[at :: width + 1])) for at in range(width)], text.casefold()
+    suspects = {word for title in titles if (word := title.casefold()) in folded and not looks_like_number(word)} - {""}
+    if suspects and not suspects.isdisjoint(map(str.casefold, set().union(*columns))):
+        return None
+    return None if delimiter == " " and "" in columns[-1] else columns
 
 
 def uncommented(lines: Iterable[str]) -> list[str]:

@@ -69,9 +69,10 @@ def refuse_errors(names: Iterable[str]) -> None:
 
 def refuse_alike(names: Collection[str], notes: list[str], distinct: Collection[str] = ()) -> None:
     """Refuse two spellings of one word, unless both are known to be `distinct`. Case may tell letters apart."""
+    words = [unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names]
     spellings: dict[str, list[str]] = {}
-    for name in names:
-        spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(name)
+    for word, name in zip(words, names, strict=True) if len(set(words)) < len(words) else ():
+        spellings.setdefault(word, []).append(name)
     alike = {word: sorted(group) for word, group in spellings.items() if len(group) > 1}
     for word, group in alike.items():
         if not (_LETTERS.fullmatch(word) or all(name in distinct for name in group)):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 
 from chainbound.errors import InputError
+from chainbound.numerics.arrays import Floats
+lazy from chainbound.formats.decimals import plain_ends
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?")
 _SPACING = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))|\s+(?=%)|^'")
@@ -54,6 +56,12 @@ class Spelling:
                 f"Line {line}: {text!r} may mean {text.replace(mark, '')} or {text.replace(mark, '.')}0. "
                 "Save the numbers without thousands separators, or with another number of decimals."
             )
+
+    def quickly_plain(self, cells: list[str]) -> tuple[list[str], Floats]:
+        """Many cells with a decimal point, and their `plain_ends`. Where those are NaN, `plain` must be asked."""
+        if self.mark == ",":
+            cells = [cell if isinstance(cell, Number) else cell.replace(".", "?").replace(",", ".") for cell in cells]
+        return cells, plain_ends(cells)
 
     def plain(self, cell: str) -> str | None:
         """A number, a percentage or a fraction as Python writes it, or None if it is none."""

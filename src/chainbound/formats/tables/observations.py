@@ -1,12 +1,14 @@
 """Observations in a table or a stream of lines: one step a row."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from chainbound.errors import InputError, listing
-from chainbound.formats.tables.cells import Row, Table, column_at, has_row_numbers, one_table, ragged
-from chainbound.formats.tables.dialect import LONE_COLUMN, TextTable, delimiter_of, rows_of, uncommented
+from chainbound.formats.tables.cells import Row, Run, Table, column_at, has_row_numbers, one_table, ragged
+from chainbound.formats.tables.dialect import LONE_COLUMN, TextTable, delimiter_of, parts_of, rows_of, uncommented
 from chainbound.formats.tables.frames import is_frame
 from chainbound.formats.tables.names import MISSING
 from chainbound.formats.tables.numbers import Spelling, looks_like_number
@@ -26,6 +28,20 @@ class Reading(NamedTuple):
     """The cells of the other columns asked for."""
 
 
+class Readings(NamedTuple):
+    """Some rows of such a table, by column."""
+
+    lines: Sequence[int]
+    observations: list[Any]
+    extras: list[list[str]]
+
+    def each(self) -> Iterator[Reading]:
+        extras = map(list, zip(*self.extras, strict=True) if self.extras else repeat((), len(self.lines)))
+        return map(
+            tuple.__new__, repeat(Reading), zip(self.lines, self.observations, extras, strict=True), strict=False
+        )
+
+
 def read_observations(
     source: FilePath | Iterable[str] | Any,
     model: HMM | Literal["categorical", "gaussian", "poisson"],
@@ -40,13 +56,25 @@ def read_observations(
     They are for a model, or for a kind of emission that is still to be fitted. `columns` names those that
     hold the observation, unless the table has no others.
     """
+    return chain.from_iterable(map(Readings.each, readings_in(source, model, columns, extras, sheet, table)))
+
+
+def readings_in(
+    source: Any,
+    model: HMM | str,
+    columns: Sequence[str],
+    extras: Sequence[str],
+    sheet: str | int | None,
+    table: int | None,
+) -> Iterator[Readings]:
+    """As `read_observations`, and from a file many rows at a time."""
     reader = _Reader(model, list(columns), list(extras))
     if isinstance(source, str) or is_frame(source) or not isinstance(source, Iterable):
         with naming(name_of(source)):
             opened = open_table(source, sheet)
             if isinstance(opened, TextTable):
                 lines = lines_of(opened.text.rstrip("\r\n"))
-                yield from reader.of_lines(list(islice(lines, 200)), lines, table)
+                yield from reader.of_lines(list(islice(lines, 200)), lines, table, is_file=True)
             else:
                 yield from reader.readings(opened, list(islice(opened.all_rows(), 200)), opened.all_rows(), table)
     else:
@@ -55,13 +83,14 @@ def read_observations(
             start.append(line.lstrip("\ufeff"))
             if uncommented(start[-1:]) or not line.strip():
                 break
-        yield from reader.of_lines(start, lines, table)
+        yield from reader.of_lines(start, lines, table, is_file=False)
 
 
 class _Reader:
     def __init__(self, model: HMM | str, columns: list[str], extras: list[str]) -> None:
         self._columns, self._extras, self._takes_any_text = columns, extras, model == "categorical"
         self._symbols: dict[str, Any] = {}
+        self._titles: list[str] = []  # once they are found
         if isinstance(model, str):
             self._width = max(len(columns), 1) if model == "gaussian" else 1
             self._is_scalar = self._width == 1
@@ -70,19 +99,20 @@ class _Reader:
         if isinstance(model.emission, Categorical):
             self._symbols = {str(name): name for name in model.emission.symbols}
 
-    def of_lines(self, start: list[str], rest: Iterator[str], number: int | None) -> Iterator[Reading]:
+    def of_lines(self, start: list[str], rest: Iterator[str], number: int | None, is_file: bool) -> Iterator[Readings]:
         """The layout is found from the lines at the `start`: many of a file's, or one of a stream's."""
-        delimiter, table = self._delimiter(uncommented(start)), Table()
+        delimiter, table, lines = self._delimiter(uncommented(start)), Table(), chain(start, rest)
         table.trusted_marks = {",": ".,", ";": ""}.get(delimiter, ".")
-        rows = rows_of(enumerate(chain(start, rest), 1), delimiter)
-        sample = list(islice(rows, len(uncommented(start))))
-        return self.readings(table, sample, chain(sample, rows), number)
+        in_runs = is_file and number is None
+        parts = parts_of(lines, delimiter, self._titles) if in_runs else rows_of(enumerate(lines, 1), delimiter)
+        sample = list(islice(parts, len(uncommented(start))))
+        return self.readings(table, [row for row in sample if isinstance(row, Row)], chain(sample, parts), number)
 
-    def readings(self, table: Table, sample: list[Row], whole: Iterable[Row], number: int | None) -> Iterator[Reading]:
-        rows, sample = (
-            iter(whole) if table.has_header else one_table(whole, number),
-            [row for row in sample if row.filled],
-        )
+    def readings(
+        self, table: Table, sample: list[Row], whole: Iterable[Row | Run], number: int | None
+    ) -> Iterator[Readings]:
+        parts = iter(whole) if table.has_header else one_table(whole, number)
+        rows, sample = (part for part in parts if isinstance(part, Row)), [row for row in sample if row.filled]
         if self._takes_any_text:  # a title is what does not come again
             self._symbols = {
                 cell: str(cell) for row in sample[1:] for cell in row.cells if cell.casefold() not in MISSING
@@ -101,22 +131,52 @@ class _Reader:
             return Spelling(() if self._symbols else cells, trusted)
 
         spelling = spelling_of(row for row in sample if row.line >= first.line)
-        last, titles, value = max(chosen + others), header and header.cells, self._value
-        for row in chain([first], rows):
-            line, cells = row
-            is_a_step = table.has_header or width == 1 or len(cells) == width == self._width
-            if not (filled := any(cells)) and (others or not is_a_step):
+        last, titles = max(chosen + others), header.cells if header else None
+        self._titles += titles or []
+        blank_is_a_step = not others and (table.has_header or width in (1, self._width))
+        for part in chain([first], parts):
+            if (
+                isinstance(part, Run)
+                and len(part.columns) == width
+                and (blank_is_a_step or all(part.columns[0]))
+                and (values := self._whole_columns(part, chosen, spelling))
+            ):
+                yield self._gathered(part.lines, values, [part.columns[at] for at in others])
                 continue
-            if cells == titles and not table.has_header:
-                continue  # the header again, where files were joined
-            if len(cells) != width and (any(cells[width:]) or (filled and len(cells) <= last)):
-                raise ragged(row, width)
-            if not spelling.is_shown and not self._symbols and not "".join(cells).isdecimal():
-                spelling = spelling_of([row])
-            values = [value(cells[at] if filled else "", spelling, line) for at in chosen]
-            yield Reading(
-                line, values[0] if self._is_scalar else values, [str(cells[at]) for at in others] if others else []
-            )
+            for row in part.rows() if isinstance(part, Run) else [part]:
+                line, cells = row
+                is_a_step = blank_is_a_step and (table.has_header or width == 1 or len(cells) == width)
+                if not ((filled := any(cells)) or is_a_step):
+                    continue
+                if cells == titles and not table.has_header:
+                    continue  # the header again, where files were joined
+                if len(cells) != width and (any(cells[width:]) or (filled and len(cells) <= last)):
+                    raise ragged(row, width)
+                if not spelling.is_shown and not self._symbols and not "".join(cells).isdecimal():
+                    spelling = spelling_of([row])
+                values = [[self._value(cells[at] if filled else "", spelling, line)] for at in chosen]
+                yield self._gathered([line], values, [[str(cells[at])] for at in others])
+
+    def _gathered(self, lines: Sequence[int], values: list[list[Any]], extras: list[list[str]]) -> Readings:
+        return Readings(lines, values[0] if self._is_scalar else list(map(list, zip(*values, strict=True))), extras)
+
+    def _whole_columns(self, run: Run, chosen: list[int], spelling: Spelling) -> list[list[Any]] | None:
+        """None if a cell needs its line for a message, or may show the decimal mark."""
+        try:
+            return [self._whole_column(run.columns[at], spelling) for at in chosen]
+        except InputError:
+            return None
+
+    def _whole_column(self, cells: list[str], spelling: Spelling) -> list[Any]:
+        if self._symbols or self._takes_any_text:
+            return list(map({cell: self._value(cell, spelling, 0) for cell in set(cells)}.__getitem__, cells))
+        if not spelling.is_shown and ("." in (joined := "".join(cells)) or "," in joined):
+            raise InputError("The decimal mark is not known yet.")
+        numbers = spelling.quickly_plain(cells)[1][:, 0]
+        values: list[Any] = numbers.tolist()
+        for at in np.flatnonzero(np.isnan(numbers)).tolist():
+            values[at] = self._value(cells[at], spelling, 0)
+        return values
 
     def _delimiter(self, lines: list[str]) -> str:
         """In a lone column, a space belongs to a title or a symbol, and a comma below the title to a number."""

@@ -77,7 +77,10 @@ def _choice(names: Sequence[Hashable], is_left: Mask, options: Options) -> tuple
     found = [
         at
         for at, name in enumerate(names)
-        if isinstance(name, str) and len(name) < 20 and re.sub(r"\W|_", "", name.casefold()) in _NOT_RATED
+        if isinstance(name, str)
+        and len(name) < 20
+        and not name[-1:].isdecimal()
+        and re.sub(r"\W|_", "", name.casefold()) in _NOT_RATED
     ]
     if not found:
         return -1, None

@@ -1,8 +1,8 @@
 """The transitions that a matrix or a list of edges holds, with their values still as cells."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from chainbound.chain.account import Account
 from chainbound.formats.tables.cells import Row
@@ -14,8 +14,9 @@ class Cells:
     kind: str | None = None
     """What the header says that the values are."""
     lines: list[int] = field(default_factory=list)
-    sources: list[int] = field(default_factory=list)
-    targets: list[int] = field(default_factory=list)
+    sources: Any = field(default_factory=list)
+    """The position of each cell's state, in a list or an array. So are the `targets`."""
+    targets: Any = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     empty_rows: set[int] = field(default_factory=set)
     """The states whose row is there, and all zeros."""
@@ -38,6 +39,3 @@ class Cells:
     @property
     def account(self) -> Account:
         return Account(self.used, dict(+self.left_out))
-
-    def __iter__(self) -> Iterator[tuple[int, int, int, str]]:
-        return zip(self.lines, self.sources, self.targets, self.texts, strict=True)

@@ -1,8 +1,11 @@
 """From the values in a matrix or a list of edges to a chain."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal, localcontext
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,21 +23,35 @@ from chainbound.formats.tables.numbers import Number, Spelling, hundredth, inter
 from chainbound.formats.tables.rounding import REST, radii_of
 from chainbound.formats.tables.titles import means
 from chainbound.formats.tables.transitions import Cells
+from chainbound.numerics.arrays import Floats, Ints
 
 _FINEST = Decimal("1e-320")  # limits the digits of a remainder, to about the finest that a double holds
 
 
+class _Plain(NamedTuple):
+    """Cells whose values are spelt as Python spells them."""
+
+    cells: Cells
+    sources: Ints
+    targets: Ints
+    texts: list[str]
+    ends: Floats
+    """Cells x 2, or NaN for the `odd` ones."""
+    odd: list[int]
+    """Those that may be fractions, `rest`, or numbers that need a closer look."""
+
+
 def chain_of_cells(cells: Cells, table: Table, options: Options) -> Chain:
-    kind = options.take("kind") or cells.kind
-    spelling = Spelling(zip(cells.lines, cells.texts, strict=True), _trusted_marks(cells, table, kind))
-    is_marked, plain = any("%" in cell for cell in cells.texts), _in_plain(cells, spelling, False)
-    if (options.peek("kind") is None and kind != "rates" and is_marked) or (
-        kind in (None, "amounts") and any(text == REST or "[" in text or "/" in text for text in set(plain.texts))
+    kind, joined = options.take("kind") or cells.kind, "".join(cells.texts)
+    marked = zip(cells.lines, cells.texts, strict=True) if "." in joined or "," in joined else ()
+    spelling = Spelling(marked, _trusted_marks(cells, table, kind))
+    plain = _in_plain(cells, spelling, False)
+    if (options.peek("kind") is None and kind != "rates" and "%" in joined) or (
+        kind in (None, "amounts") and _first_without_a_number(plain) is not None
     ):
         kind = "probabilities"
     elif kind in (None, "amounts"):
-        places = np.array(cells.sources, int), np.array(cells.targets, int)
-        kind = kind_of(*places, np.array(plain.texts, float), are_amounts=kind == "amounts")
+        kind = kind_of(plain.sources, plain.targets, _numbers(plain), are_amounts=kind == "amounts")
     if kind == "rates":
         chain = _rates(plain)
     elif kind in ("counts", "weights"):
@@ -79,13 +96,34 @@ def _trusted_marks(cells: Cells, table: Table, kind: str | None) -> str:
     )
 
 
-def _in_plain(cells: Cells, spelling: Spelling, percent: bool) -> Cells:
-    known: dict[tuple[type, str], str] = {}
-    texts = [
-        known.get(key := (type(cell), cell)) or known.setdefault(key, _plain(spelling, line, cell, percent))
-        for line, cell in zip(cells.lines, cells.texts, strict=True)
-    ]
-    return replace(cells, texts=texts)
+def _in_plain(cells: Cells, spelling: Spelling, percent: bool) -> _Plain:
+    texts, ends = spelling.quickly_plain(cells.texts)
+    ends[: len(ends) * percent] = np.nan
+    texts, odd, known = list(texts), np.flatnonzero(np.isnan(ends[:, 0])).tolist(), dict[tuple[type, str], str]()
+    for at in odd:
+        key = type(cell := cells.texts[at]), cell
+        texts[at] = known.get(key) or known.setdefault(key, _plain(spelling, cells.lines[at], cell, percent))
+    return _Plain(cells, np.asarray(cells.sources, int), np.asarray(cells.targets, int), texts, ends, odd)
+
+
+def _first_without_a_number(plain: _Plain) -> int | None:
+    """The place of the first interval, fraction or `rest`."""
+    suspects = range(len(plain.texts)) if "[" in "".join(plain.texts) else plain.odd
+    return next((at for at in suspects if (text := plain.texts[at]) == REST or "[" in text or "/" in text), None)
+
+
+def _numbers(plain: _Plain) -> Floats:
+    values = plain.ends[:, 0].copy()
+    values[plain.odd] = [float(plain.texts[at]) for at in plain.odd]
+    return values
+
+
+def _ends(plain: _Plain, wanted: Iterable[int]) -> Floats:
+    """With these odd ones filled in."""
+    ends = plain.ends.copy()
+    for at in wanted:
+        ends[at] = double_ends(plain.texts[at], plain.cells.lines[at])
+    return ends
 
 
 def _plain(spelling: Spelling, line: int, cell: str, percent: bool) -> str:
@@ -104,13 +142,17 @@ def _plain(spelling: Spelling, line: int, cell: str, percent: bool) -> str:
     return Number(text) if isinstance(cell, Number) else text
 
 
-def _counts(cells: Cells, is_told: bool) -> sparse.coo_array:
+def _counts(plain: _Plain, is_told: bool) -> sparse.coo_array:
     """Unless the user has said that they are counts, those that look like totals are refused."""
-    for line, _, _, text in cells:
-        if text == REST or "[" in text or "/" in text or not 0 <= float(text) < np.inf:
-            raise InputError(f"Line {line}: {text[:60]} is no count. Give a number of at least 0.")
-    values, size = np.array(cells.texts, dtype=float), len(cells.names)
-    counts = sparse.coo_array((values, (cells.sources, cells.targets)), shape=(size, size))
+    cells, size = plain.cells, len(plain.cells.names)
+    if (wrong := _first_without_a_number(plain)) is None:
+        values = _numbers(plain)
+        wrong = next(iter(np.flatnonzero(~((values >= 0) & (values < np.inf))).tolist()), None)
+    if wrong is not None:
+        raise InputError(
+            f"Line {cells.lines[wrong]}: {plain.texts[wrong][:60]} is no count. Give a number of at least 0."
+        )
+    counts = sparse.coo_array((values, (plain.sources, plain.targets)), shape=(size, size))
     counts.sum_duplicates()
     if counts.nnz < len(values):
         cells.notes.append("Counts that are listed for the same transition are added up.")
@@ -141,38 +183,36 @@ def _refuse_totals(counts: sparse.coo_array, names: list[str], direction: str, i
             )
 
 
-def _rates(cells: Cells) -> Chain:
+def _rates(plain: _Plain) -> Chain:
     """Rates that are listed for the same transition add up."""
-    size, moves = len(cells.names), [cell for cell in cells if cell[1] != cell[2]]
-    ends = np.array([double_ends(text, line) for line, _, _, text in moves]).reshape(-1, 2)
-    for (line, _, _, text), (lower, upper) in zip(moves, ends.tolist(), strict=True):
-        if not 0 <= lower <= upper:
-            raise InputError(f"Line {line}: the rate is {text[:60]}. Give rates of at least 0, the lower one first.")
-    places = tuple(np.array([cell[at] for cell in moves], int) for at in (1, 2))
-    lower, upper = (sparse.csr_array((end, places), (size, size)) for end in ends.T)
+    cells, size, moves = plain.cells, len(plain.cells.names), plain.sources != plain.targets
+    ends = _ends(plain, (at for at in plain.odd if moves[at]))
+    for at in np.flatnonzero(moves & ~((ends[:, 0] >= 0) & (ends[:, 0] <= ends[:, 1])))[:1].tolist():
+        line, text = cells.lines[at], plain.texts[at]
+        raise InputError(f"Line {line}: the rate is {text[:60]}. Give rates of at least 0, the lower one first.")
+    places = plain.sources[moves], plain.targets[moves]
+    lower, upper = (sparse.csr_array((end, places), (size, size)) for end in ends[moves].T)
     still = [name for name, rate in zip(cells.names, upper.sum(axis=1), strict=True) if not rate]
     notes = (f"States without a rate absorb: {listing(still)}.",) * bool(still)
     return replace(Chain.from_rates(lower, upper, cells.names), notes=notes)
 
 
-def _probabilities(cells: Cells, precision: float) -> Chain:
-    texts, rests, others = list(cells.texts), dict[int, int](), defaultdict(list)
-    for at, (line, source, _, text) in enumerate(cells):
-        if text == REST and rests.setdefault(source, at) != at:
-            raise InputError(f"Line {line}: the row {cells.names[source]!r} has a second 'rest'. Keep one.")
-    ends = np.array([(0, 0) if text == REST else double_ends(text, line) for line, _, _, text in cells], float)
-    ends = ends.reshape(-1, 2)
-    for _, source, _, text in cells if rests else ():
+def _probabilities(plain: _Plain, precision: float) -> Chain:
+    cells, texts, rests, others = plain.cells, list(plain.texts), dict[int, int](), defaultdict(list)
+    for at in plain.odd:
+        if texts[at] == REST and rests.setdefault(source := cells.sources[at], at) != at:
+            raise InputError(f"Line {cells.lines[at]}: the row {cells.names[source]!r} has a second 'rest'. Keep one.")
+    ends = _ends(plain, (at for at in plain.odd if texts[at] != REST))
+    for source, text in zip(cells.sources, texts, strict=True) if rests else ():
         if source in rests and text != REST:
             others[source].append(text)
     for source, at in rests.items():
         texts[at] = _remainder(others[source])
         ends[at] = double_ends(texts[at], cells.lines[at])
-    without_row = ~np.isin(np.arange(len(cells.names)), [*cells.sources, *cells.empty_rows])
-    sources, targets, lines = (np.array(column, int) for column in (cells.sources, cells.targets, cells.lines))
-    transitions = Transitions(
-        sources, targets, ends, lines, texts.__getitem__, lambda: radii_of(cells.texts, ends, precision)
-    )
+    without_row = np.bincount(plain.sources, minlength=len(cells.names)) == 0
+    without_row[list(cells.empty_rows)] = False
+    radii = partial(radii_of, plain.texts, ends, precision)
+    transitions = Transitions(plain.sources, plain.targets, ends, cells.lines, texts.__getitem__, radii)
     return transitions.chain(cells.names, absorbing=without_row)
 
 

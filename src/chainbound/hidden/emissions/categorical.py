@@ -1,6 +1,7 @@
 """Emissions of symbols."""
 
 from collections.abc import Callable, Hashable, Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class Categorical(Emission):
         """Each observation's row of the table."""
         if self._symbols != range(len(self._symbols)):
             names = as_names(observations, "The observations")
-            rows = np.array([self._rows.get(name, -1) for name in names], np.int64)
+            rows = np.fromiter(map(self._rows.get, names, repeat(-1)), np.int64, len(names))
             if (rows < 0).any():
                 step = int(rows.argmin())
                 raise InputError(

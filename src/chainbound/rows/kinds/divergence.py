@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, kernel, reordering_kernel, signed
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of
 from chainbound.rows.intervals import SETTLING_ROUNDINGS
 from chainbound.rows.kinds.base import Compiled, Stated, is_within
@@ -28,7 +28,7 @@ _LIFT_ROUNDINGS = 3 * 900
 """One in adding the lift and two in taking it off, each on an exponent below 900. Beyond that a mass underflows."""
 # Heuristics of the search for the tilt. The error that is returned holds for any tilt.
 _MAX_TILT, _LEAST_EXPONENT, _LEAST_DIVISOR, _MAX_ITERATIONS, _LEAST_ROOM = 1e300, -1e4, 1e-300, 200, 64
-_QUICK_ITERATIONS, _MOST_QUICK_TILT, _QUICK_ROOM, _SETTLED = 4, 100.0, 3 * UNIT, 1e-5
+_QUICK_ITERATIONS, _MOST_HINTED_TILT, _QUICK_RANGE, _SETTLED = 4, 1e9, 40.0, 1e-5
 
 
 class _Tilted(NamedTuple):
@@ -79,7 +79,7 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
         return found.gain_error + spread * np.sqrt(abs(goal) + goal_error)
     low, high, growth = 2.8 * np.sqrt(goal), np.inf, 2.0  # by Hoeffding's lemma, `low` stays in the ball
     tilt = min(max(np.sqrt(2 * goal / max(square - mean * mean, _LEAST_DIVISOR)), low), _MAX_TILT)
-    tilt = max(_refined(centre, allowed, gains, top + mean / allowed * spread, spread, tilt, goal), low)
+    tilt = max(_refined(centre, allowed, gains, top, spread, mean / allowed, scratch.hints[node] or tilt, goal), low)
     for iteration in range(_MAX_ITERATIONS + 1):
         found = _tilt(centre, allowed, gains, top, spread, tilt, masses)
         error, room = found.error + goal_error, goal - found.divergence
@@ -97,26 +97,33 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
             tilt = np.sqrt(low) * np.sqrt(high)
         else:
             tilt, growth = min(tilt * growth, _MAX_TILT), growth * growth
+    scratch.hints[node] = tilt * (tilt < _MOST_HINTED_TILT)
     return found.gain_error + (abs(room) + error) / tilt * spread
 
 
-@device
+@reordering_kernel
 def _refined(
-    centre: Floats, allowed: float, gains: Floats, mean: float, spread: float, tilt: float, goal: float
+    centre: Floats, allowed: float, gains: Floats, top: float, spread: float, mean: float, tilt: float, goal: float
 ) -> float:
-    """A tilt just within the goal, by Halley's method on plain sums. One that is far off comes back unchanged."""
+    """A tilt just within the goal, by Halley's method on plain sums. One that is far off comes back unchanged.
+
+    `mean` is that of (gain - top) / spread under the centre.
+    """
     rate, found = 1 / spread, tilt
-    for _ in range(_QUICK_ITERATIONS if tilt < _MOST_QUICK_TILT else 0):
-        total = first = second = third = 0.0
+    goal -= 2.5 * UNIT * (5 * np.sqrt(goal) + (_TERM_ROUNDINGS + 6 + len(centre)) * goal)  # about the error in `_tilt`
+    for _ in range(_QUICK_ITERATIONS if -mean * tilt < _QUICK_RANGE / 2 else 0):
+        excess = first = second = third = 0.0
         for i in range(len(centre)):
-            gain = (gains[i] - mean) * rate
-            mass = centre[i] * np.exp(found * gain) if centre[i] > 0 else 0.0
-            total, first = total + mass, first + mass * gain
+            gain = (gains[i] - top) * rate - mean if centre[i] > 0 else 0.0
+            more = centre[i] * _quick_expm1(max(found * gain, -_QUICK_RANGE))
+            mass = centre[i] + more
+            excess, first = excess + more, first + mass * gain
             second, third = second + mass * gain * gain, third + mass * gain * gain * gain
+        total = allowed + excess
         first, second, third = first / total, second / total, third / total
         variance, skew = second - first * first, third - first * (3 * second - 2 * first * first)
         slope, bend = found * variance, variance + found * skew
-        miss = found * first - np.log(total / allowed) - goal + _QUICK_ROOM * (1 + 128 * goal)
+        miss = found * first - np.log1p(excess / allowed) - goal
         change = miss / (slope - miss * bend / (2 * slope))
         if not abs(change) < found / 2:
             return tilt
@@ -124,6 +131,20 @@ def _refined(
         if abs(change) < _SETTLED * found:
             break
     return found
+
+
+@device
+def _quick_expm1(x: float) -> float:
+    """exp(x) - 1 for |x| up to _QUICK_RANGE, in vectorisable arithmetic: a series at x / 128, and doublings."""
+    x, square = x / 128, x * x / 128**2
+    odd = 1 + square * (
+        1 / 6 + square * (1 / 120 + square * (1 / 5040 + square * (1 / 362880 + square * (1 / 39916800))))
+    )
+    even = 1 / 2 + square * (1 / 24 + square * (1 / 720 + square * (1 / 40320 + square * (1 / 3628800))))
+    value = x * odd + square * even
+    for _ in range(7):
+        value *= 2 + value
+    return value
 
 
 @device

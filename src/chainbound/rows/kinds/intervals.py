@@ -22,7 +22,7 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
     Every entry gets its lower bound, and the rest goes to the largest gains first. The rest is
     tracked exactly, so that each mass is right to one rounding, however small it is.
     """
-    gains, masses, marks, queue, keys, spill = scratch
+    gains, masses, marks, queue, keys, spill, _ = scratch
     start = signed(rows.indptr[node])
     width = rows.indptr[node + 1] - start
     low_tail, high_tail = rows.loop_tails[node, 0], rows.loop_tails[node, 1]

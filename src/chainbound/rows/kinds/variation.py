@@ -20,7 +20,7 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
 
     Entries are emptied in order, as long as together they exceed the radius by no more than it gives way.
     """
-    gains, masses, marks, queue, keys, spill = scratch
+    gains, masses, marks, queue, keys, spill, _ = scratch
     start, radius = signed(rows.indptr[node]), rows.radii[node]
     centre, implied = rows.centres[start : rows.indptr[node + 1]], receiver_of(rows, node, rows.centres)
     best, waiting, smallest, budget = -1, 0, 1.0, sum_of(radius, radius * GIVE_WAY)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import device, fused_kernel, kernel, signed
+from chainbound.numerics.kernels import device, fused_kernel, kernel, signed, unsigned
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNIT
 from chainbound.rows.table import Rows
@@ -44,13 +44,13 @@ class Pass(NamedTuple):
         ends, slots, masses, outputs, sizes, values = self
         for cut in range(len(vector)):
             values[cut] = sizes[cut] * vector[cut]
-        entry = np.uint64(0)
+        entry = unsigned(0)
         for row in range(len(ends)):
-            total, end = 0.0, np.uint64(ends[row])
+            total, end = 0.0, unsigned(ends[row])
             while entry < end:
                 total += masses[entry] * values[slots[entry]]
-                entry += np.uint64(1)
-            values[np.uint64(len(vector) + row)] = total
+                entry += unsigned(1)
+            values[unsigned(len(vector) + row)] = total
         for cut in range(len(vector)):
             product[cut] = vector[cut] - values[outputs[cut]] / sizes[cut]
 
@@ -88,18 +88,18 @@ def pass_through(
     whole, slot, factor, _, _ = room
     for cut in range(len(cuts)):
         slot[cuts[cut]], factor[cuts[cut]] = cut, 1.0
-    component, rows, cut, end = label[nodes[0]], 0, 0, np.uint64(0)
+    component, rows, cut, end = label[nodes[0]], 0, 0, unsigned(0)
     for place in range(len(nodes)):
         _look_ahead(indptr, indices, masses, label, nodes, place, room)
         node, begin = nodes[place], end
-        entry, last = np.uint64(indptr[node]), np.uint64(indptr[node + np.uint32(1)])
+        entry, last = unsigned(indptr[node]), unsigned(indptr[node + np.uint32(1)])
         while entry < last:
             other = indices[entry]
             if label[other] == component:
                 whole.slots[end], whole.masses[end] = slot[other], masses[entry] * factor[other]
-                end += np.uint64(masses[entry] > 0)
-            entry += np.uint64(1)
-        if end == begin + np.uint64(1) and not is_cut[place]:
+                end += unsigned(masses[entry] > 0)
+            entry += unsigned(1)
+        if end == begin + unsigned(1) and not is_cut[place]:
             slot[node], factor[node], end = whole.slots[begin], whole.masses[begin], begin
             continue
         whole.ends[rows], slot[node], factor[node] = end, len(cuts) + rows, 1.0

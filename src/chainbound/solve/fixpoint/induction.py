@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.equation import Equation
 from chainbound.solve.fixpoint.cuts import Room, Round, improve, pass_through, room_for
@@ -91,7 +91,7 @@ def _enclose_next(task: _Task, first: int) -> int:
     begin = signed(starts[first])
     for component in range(first, len(starts) - 1):
         start, end = signed(starts[component]), signed(starts[component + 1])
-        if is_cut[np.uint64(end - 1)]:
+        if is_cut[unsigned(end - 1)]:
             step_at(task.chooser, order[begin:start], task.values, task.values, False)
             if not _enclose_cycles(task, order[start:end], is_cut[start:end]):
                 return -1

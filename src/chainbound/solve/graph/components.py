@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.rows.table import Rows
 
 # A node's flags. The first two say which of two sets it reaches, and the next two which it may end in.
@@ -103,17 +103,17 @@ def _tarjan(
         flags[node] = flags[node] if among[node] else _as_end(signed(flags[node])) | _SEEN
     visits = count = done = waiting = 0
     for root in range(len(among) - 1, -1, -1):
-        if flags[np.uint64(root)] & _SEEN:
+        if flags[unsigned(root)] & _SEEN:
             continue
-        node, depth, entry, low, gathered = np.uint64(root), 0, np.uint64(0), 0, 0
+        node, depth, entry, low, gathered = unsigned(root), 0, unsigned(0), 0, 0
         while depth >= 0:
             if not flags[node] & _SEEN:
                 visits += 1
-                entry, low, gathered = np.uint64(indptr[node]), visits, signed(flags[node])
+                entry, low, gathered = unsigned(indptr[node]), visits, signed(flags[node])
                 label[node], flags[node] = visits, _SEEN | _ON_PATH
-            end, other = np.uint64(indptr[node + np.uint64(1)]), node
+            end, other = unsigned(indptr[node + unsigned(1)]), node
             while entry < end:
-                other = np.uint64(indices[entry])
+                other = unsigned(indices[entry])
                 if not len(upper) or upper[entry] > 0:
                     theirs = signed(flags[other])
                     if theirs & _DONE:
@@ -122,7 +122,7 @@ def _tarjan(
                         break
                     else:
                         low, flags[other] = min(low, signed(label[other])), theirs | _CUT * bool(theirs & _ON_PATH)
-                entry += np.uint64(1)
+                entry += unsigned(1)
             if entry < end:
                 path[depth, 0], path[depth, 1], path[depth, 2], path[depth, 3] = node, entry, low, gathered
                 node, depth = other, depth + 1
@@ -135,16 +135,16 @@ def _tarjan(
                 while first > 0 and label[pending[first - 1]] > low:
                     first -= 1
                 while first < waiting:
-                    member = pending[np.uint64(first)]
-                    order[np.uint64(done)], cuts[np.uint64(done)] = member, bool(flags[member] & _CUT)
+                    member = pending[unsigned(first)]
+                    order[unsigned(done)], cuts[unsigned(done)] = member, bool(flags[member] & _CUT)
                     label[member], flags[member] = count, gathered | _SEEN
                     first, done = first + 1, done + 1
                 count += 1
-                starts[np.uint64(count)] = done
-                waiting -= done - signed(starts[np.uint64(count - 1)])
+                starts[unsigned(count)] = done
+                waiting -= done - signed(starts[unsigned(count - 1)])
             depth -= 1
             if depth >= 0:
-                node, entry = np.uint64(path[depth, 0]), np.uint64(path[depth, 1]) + np.uint64(1)
+                node, entry = unsigned(path[depth, 0]), unsigned(path[depth, 1]) + unsigned(1)
                 low, gathered = min(low, signed(path[depth, 2])), gathered | signed(path[depth, 3])
     return count
 
@@ -159,11 +159,11 @@ def _as_end(flags: int) -> int:
 def _keep(every: Components, nodes: Mask, kept: Components) -> int:
     count = done = 0
     for component in range(len(every.starts) - 1):
-        place, end = np.uint64(every.starts[component]), np.uint64(every.starts[component + 1])
+        place, end = unsigned(every.starts[component]), unsigned(every.starts[component + 1])
         if nodes[every.order[place]]:
             while place < end:
-                kept.order[np.uint64(done)], kept.cuts[np.uint64(done)] = every.order[place], every.cuts[place]
-                place, done = place + np.uint64(1), done + 1
+                kept.order[unsigned(done)], kept.cuts[unsigned(done)] = every.order[place], every.cuts[place]
+                place, done = place + unsigned(1), done + 1
             count += 1
             kept.starts[count] = done
     return count

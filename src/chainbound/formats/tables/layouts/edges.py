@@ -1,18 +1,23 @@
 """Lists of edges: a row names two states, and gives a value or stands for one move."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import count
 from typing import NamedTuple
+
+import numpy as np
 
 from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
 from chainbound.formats.options import Options, flag
-from chainbound.formats.tables.cells import Row, Table, ragged
+from chainbound.formats.tables.cells import Row, Run, Table, ragged, rows_left_by
 from chainbound.formats.tables.layouts import Fit
 from chainbound.formats.tables.names import GAP, refuse_alike, refuse_errors, spelt_alike, state_names
 from chainbound.formats.tables.numbers import Number, looks_like_number
 from chainbound.formats.tables.titles import chosen_column, columns_for, means, words_of
 from chainbound.formats.tables.transitions import Cells
 from chainbound.formats.tables.values import chain_of_cells
+from chainbound.numerics.arrays import Ints
 
 NAME, OPTION = "a list of edges", "--from-column and --to-column"
 _KINDS = {
@@ -23,6 +28,35 @@ _KINDS = {
 }
 _KINDS |= {"rate": "rates", "rates": "rates", "percent": "percent"}
 _ENDS = ("lower", "upper")
+
+
+class _Ends:
+    """The names at both ends of each edge, as numbers in the order that they first came in."""
+
+    def __init__(self) -> None:
+        self.numbers = defaultdict[str, int](count().__next__)
+        self.sources, self.targets = list[int](), list[int]()
+
+    def extend(self, sources: Iterable[str], targets: Iterable[str]) -> None:
+        self.sources += map(self.numbers.__getitem__, sources)
+        self.targets += map(self.numbers.__getitem__, targets)
+
+    def numbered(self, cells: Cells) -> list[str]:
+        """Give the cells their states, with the sources first as in a matrix. Returns the sources' names."""
+        names, sides = list(self.numbers), [np.array(self.sources), np.array(self.targets)]
+        firsts = [_in_order_of_coming(side, len(names)).tolist() for side in sides]
+        starts, ends = ([names[number] for number in each] for each in firsts)
+        respelt, places = spelt_alike(starts, ends), defaultdict[str, int](count().__next__)
+        positions = np.empty(len(names), int)
+        positions[firsts[0] + firsts[1]] = [places[str(respelt.get(name, name))] for name in starts + ends]
+        cells.names, cells.sources, cells.targets = list(places), positions[sides[0]], positions[sides[1]]
+        return starts
+
+
+def _in_order_of_coming(numbers: Ints, limit: int) -> Ints:
+    first = np.full(limit, len(numbers))
+    np.minimum.at(first, numbers, np.arange(len(numbers)))
+    return numbers[np.sort(first[first < len(numbers)])]
 
 
 class _Columns(NamedTuple):
@@ -49,23 +83,17 @@ def cells_of(table: Table, options: Options) -> Cells:
     columns = _columns(titles, header, table.sample(header), options)
     cells = Cells([], columns.kind)
     ends = _listed(table, header, columns, cells) if columns.values else _moves(table, header, columns, cells, options)
-    if not ends:
+    if not ends.sources:
         raise InputError(f"No transition follows the header on line {header.line}. Give one a line.")
-    sources, targets = zip(*ends, strict=True)
-    respelt = spelt_alike(set(sources), set(targets))
-    cells.names = list(dict.fromkeys(str(respelt.get(name, name)) for name in (*sources, *targets)))  # as a matrix's
-    positions = {name: at for at, name in enumerate(cells.names)}
-    cells.sources, cells.targets = (
-        [positions[respelt.get(name, name)] for name in each] for each in (sources, targets)
-    )
+    starts = ends.numbered(cells)
     refuse_errors(cells.names)
     if columns.values:
-        whole_rows = set(sources) if columns.kind == "probabilities" else ()  # each must sum to 1
+        whole_rows = set(starts) if columns.kind == "probabilities" else ()  # each must sum to 1
         refuse_alike(cells.names, cells.notes, whole_rows)
     is_titled = columns.kind not in (None, "amounts") or options.peek("count_column") or options.peek("kind")
     if not is_titled:
         cells.notes.insert(0, f"The values are those of the column {titles[columns.values[0]]!r}.")
-    if not is_titled and len(set(ends)) < len(ends):
+    if not is_titled and len(set(zip(cells.sources, cells.targets, strict=True))) < len(cells.sources):
         raise InputError(
             f"A transition is in several rows, so {titles[columns.values[0]]!r} may not count them. Name the column "
             f"that does with {flag('count_column')}, or give none if each row is one move."
@@ -140,11 +168,23 @@ def _is_numeric(sample: list[Row], at: int) -> bool:
     return 2 * numbers > len(sample)
 
 
-def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> list[tuple[str, str]]:
-    """Take each row's value, and return its two ends."""
-    ends, names, titles = list[tuple[str, str]](), set[str](), table.titles(header)
+def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> _Ends:
+    """Take each row's value, and return the rows' two ends."""
+    ends, titles = _Ends(), table.titles(header)
     wanted, width = [columns.source, columns.target, *columns.values], len(titles)
-    for row in table.rows(header):
+
+    def take_whole(run: Run) -> bool:
+        if len(run.columns) != width or not all(all(run.columns[at]) for at in wanted):
+            return False
+        sources, targets, *values = (run.columns[at] for at in wanted)
+        if len(values) > 1 and "rest" in "".join(values[0]).casefold():
+            return False
+        ends.extend(sources, targets)
+        cells.lines.extend(run.lines)
+        cells.texts.extend(values[0] if len(values) == 1 else _intervals(*values))
+        return True
+
+    for row in rows_left_by(take_whole, table.parts(header)):
         source, target, *values = map(row.at, wanted)
         if values[0].casefold() == "rest":
             values = values[:1]
@@ -156,7 +196,7 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> list[
         elif not (source and target and all(values)) or any(row.cells[width:]):
             if means(source + target, "total"):
                 cells.skip(row, "of totals")
-            elif row.cells[0] not in names and (row.filled == 1 or row.cells[0].endswith(":")):
+            elif (row.filled == 1 or row.cells[0].endswith(":")) and row.cells[0] not in ends.numbers:
                 cells.skip(row, "of text alone")
             elif any(row.cells[width:]):
                 raise ragged(row, width)
@@ -164,33 +204,43 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> list[
                 lacking = listing([titles[at] for at in wanted])
                 raise InputError(f"Line {row.line}: {row.cells} lacks one of {lacking}. Fill it in.")
         else:
-            ends.append((source, target))
-            names.update(ends[-1])
+            ends.extend([source], [target])
             cells.lines.append(row.line)
             cells.texts.append(values[0] if len(values) == 1 else _interval(*values))
-    cells.used = len(ends)
+    cells.used = len(ends.sources)
     return ends
 
 
+def _intervals(lower: list[str], upper: list[str]) -> list[str]:
+    separator = ";" if "," in "".join(lower + upper) else ", "
+    return [f"[{low}{separator}{high}]" for low, high in zip(lower, upper, strict=True)]
+
+
 def _interval(lower: str, upper: str) -> str:
-    text = f"[{lower};{upper}]"
+    [text] = _intervals([lower], [upper])
     return Number(text) if isinstance(lower, Number) and isinstance(upper, Number) else text
 
 
-def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: Options) -> list[tuple[str, str]]:
+def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: Options) -> _Ends:
     """Count the rows, each of which is one move."""
     seen, titles = Counter[tuple[str, str]](), table.titles(header)
-    for row in table.rows(header):
+
+    def take_whole(run: Run) -> bool:
+        if is_whole := len(run.columns) == len(titles) and all(run.columns[columns.source]):
+            seen.update(zip(run.columns[columns.source], run.columns[columns.target], strict=True))
+        return is_whole
+
+    for row in rows_left_by(take_whole, table.parts(header)):
         if any(row.cells[len(titles) :]):
             raise ragged(row, len(titles))
         seen[row.at(columns.source), row.at(columns.target)] += 1
     cells.left_out["repeating the titles"] = seen.pop((titles[columns.source], titles[columns.target]), 0)
     named, moves = state_names({end for ends in seen for end in ends}, options, cells.notes), Counter[tuple[str, str]]()
-    for (source, target), count in seen.items():
+    for (source, target), times in seen.items():
         if (first := named[source]) is None or (second := named[target]) is None:
-            cells.left_out["with an unknown state"] += count
+            cells.left_out["with an unknown state"] += times
         else:
-            moves[first, second] += count
+            moves[first, second] += times
     is_dated = bool(columns_for("time", titles))
     if is_dated and moves and all(source != target for source, target in moves) and options.peek("step") != "row":
         raise InputError(
@@ -199,4 +249,6 @@ def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: 
         )
     cells.notes.insert(0, f"Each row is one move, from {titles[columns.source]!r} to {titles[columns.target]!r}.")
     cells.lines, cells.texts, cells.used = [header.line] * len(moves), list(map(Number, moves.values())), moves.total()
-    return list(moves)
+    ends = _Ends()
+    ends.extend((source for source, _ in moves), (target for _, target in moves))
+    return ends
