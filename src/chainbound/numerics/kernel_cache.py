@@ -48,6 +48,9 @@ class _NoCache(NullCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> None:
         _before_compiling(_announce_no_cache)
 
+    def save_overload(self, signature: object, result: object) -> None:
+        _report_compiled()
+
 
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba's cache, with files of our own. Numba's miss edits to callees in other files, and are loaded unchecked."""
@@ -63,6 +66,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return loaded
 
     def save_overload(self, signature: object, result: object) -> None:
+        _report_compiled()
         try:
             super().save_overload(signature, result)
         except OSError:
@@ -112,6 +116,10 @@ def _sources_digest() -> str:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _report_compiled() -> None:
+    logging.getLogger("chainbound").info("Compiled a kernel", extra={"was_compiling": True})
 
 
 @cache

@@ -60,14 +60,17 @@ class Chooser(NamedTuple):
     @kernel
     def step(self, values: Floats, ahead: Floats) -> float:
         """Fill `ahead`, and for helpers `values` too. Returns the optimisers' largest relative error on a vector."""
-        return step_at(self, self.nodes, values, ahead, len(self.policy.masses) > 0)
+        return step_at(self, self.nodes, values, ahead, len(self.policy.masses) > 0)[0]
 
 
 @kernel
-def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, remembers: bool) -> float:
-    """As `Chooser.step`, for other nodes. It uses and updates the policy only if it `remembers`."""
+def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, remembers: bool) -> tuple[float, int]:
+    """As `Chooser.step`, for other nodes. It uses and updates the policy only if it `remembers`.
+
+    It also returns how many rows it chose anew.
+    """
     rows, costs, sense, _, policy, scratch, is_precise, is_compensated = chooser
-    columns, worst = values.ndim, 0.0
+    columns, worst, chosen = values.ndim, 0.0, 0
     flat, masses = values.flat, policy.masses if remembers else scratch.masses
     for place in range(len(nodes)):
         if columns == 2 and len(rows.indices) > _CACHED_EDGES:
@@ -91,6 +94,7 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, rememb
                 successor = rows.indices[unsigned(start + i)]
                 scratch.gains[i] = sign * flat[unsigned(columns * successor + column)]
             if error > 0 or (turn == 0 and not (remembers and still_best(policy.marks, start, width, scratch.gains))):
+                chosen += 1
                 if is_precise:
                     fill_member(rows, node, masses, first, scratch.spill)
                     if remembers:
@@ -108,7 +112,7 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, rememb
                 total_error = error_of(roundings) * (magnitude + abs(cost)) + error + UNDERFLOW * (not is_zero)
                 value = cost + sign * mean + (total_error if column else -total_error)
             _store(rows, values, ahead, node, column, value)
-    return worst
+    return worst, chosen
 
 
 @device

@@ -73,8 +73,7 @@ class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno > logging.INFO:
             say(record.getMessage())
-            self._due = time.monotonic() + 15  # compiling is what takes the time now
-        elif self._due is None:  # the work starts here, after the imports
+        elif self._due is None or hasattr(record, "was_compiling"):  # neither imports nor compiling count as work
             self._due = time.monotonic() + 2
         elif time.monotonic() > self._due:
             live = sys.stderr.isatty()

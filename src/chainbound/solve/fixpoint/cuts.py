@@ -124,7 +124,8 @@ def _look_ahead(indptr: Ints, indices: Ints, masses: Floats, label: Ints, nodes:
 
 class Round(NamedTuple):
     number: int
-    is_precise: bool
+    is_settled: bool
+    """Whether the policy is likely to stay."""
     outer: int
     """The column for which the policy is chosen."""
     scale: float
@@ -135,30 +136,27 @@ class Round(NamedTuple):
 def improve(proposed: Floats, values: Floats, cuts: Ints, rows: int, room: Room, now: Round) -> bool:
     """Change the `proposed` values of the cuts, given the `values` that a pass made of them. Returns whether it could.
 
-    While they are far off, the policy may change, so one rough solve serves both columns.
+    While they are far off, one solve serves both columns. Then each aims a margin outward, which grows with each round.
     """
     ends, slots, masses, outputs, sizes, work = room.whole
     system, vectors, size = Pass(ends[:rows], slots, masses, outputs, sizes, work), room.vectors, len(cuts)
-    distance = 0.0
+    is_first, distance = now.number == 0, 0.0
     for cut in range(size):
         old, new = proposed[cut, now.outer], values[cuts[cut], now.outer]
-        sizes[cut] = max(abs(old), abs(new)) + now.scale + _LEAST_SIZE if now.number else 1.0
-        distance = max(distance, abs(new - old) / sizes[cut])
-    is_near = now.number > 0 and distance < _NEAR
-    margin = _MARGIN * is_near * max(now.number - (1 if now.is_precise else 5), 1)
-    for column in (now.outer, 1 - now.outer):
-        if is_near or column == now.outer:
-            for cut in range(size):
-                defect = values[cuts[cut], column] - proposed[cut, column]
-                vectors[1, cut] = defect / sizes[cut] + (margin if column else -margin)
-            unit, initial = start(vectors, size, room.shadow)
-            rough = _MARGIN if now.is_precise else _FIRST_ACCURACY * (distance if now.number else 1.0)
-            goal = max(rough**2 * initial * (not is_near), (max(margin, _MARGIN) / 2 / unit) ** 2 * (now.number > 0))
-            if initial > goal and not iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS)) <= goal:
-                return False
-            for cut in range(size):
-                proposed[cut, column] += unit * sizes[cut] * vectors[0, cut]
-        else:
-            for cut in range(size):
-                proposed[cut, column] = proposed[cut, now.outer]
+        sizes[cut] = 1.0 if is_first else max(abs(old), abs(new)) + now.scale + _LEAST_SIZE
+        distance = 1.0 if is_first else max(distance, abs(new - old) / sizes[cut])
+    is_near, margin = distance < _NEAR, _MARGIN * now.number
+    accuracy = 0.0 if is_near else _MARGIN if now.is_settled else _FIRST_ACCURACY * distance
+    for turn in range(1 + is_near):
+        column = now.outer ^ turn
+        for cut in range(size):
+            defect = values[cuts[cut], column] - proposed[cut, column]
+            vectors[1, cut] = defect / sizes[cut] + is_near * (margin if column else -margin)
+        unit, initial = start(vectors, size, room.shadow)
+        goal = max(accuracy**2 * initial, (margin / 2 / unit) ** 2)
+        if initial > goal and not iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS)) <= goal:
+            return False
+        for cut in range(size):
+            proposed[cut, column] += unit * sizes[cut] * vectors[0, cut]
+            proposed[cut, 1 - column] = proposed[cut, 1 - column if is_near else column]
     return True

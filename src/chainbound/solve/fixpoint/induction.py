@@ -114,7 +114,7 @@ def _enclose_cycles(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
     for number in range(_MAX_ROUNDS):
         for cut in range(count):
             values[cuts[cut], 0], values[cuts[cut], 1] = proposed[cut, 0], proposed[cut, 1]
-        step_at(chooser, nodes, values, values, True)
+        chosen = step_at(chooser, nodes, values, values, True)[1]
         is_proven = is_tight = True
         for cut in range(count):
             low, high = values[cuts[cut], 0], values[cuts[cut], 1]
@@ -122,11 +122,10 @@ def _enclose_cycles(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
             is_tight &= high - low <= tolerance * max(low, -high, scale)
         if is_proven:
             return is_tight
-        if number == 0 or not chooser.is_precise:
+        if number == 0 or chosen:
             masses = chooser.policy.masses
             rows = pass_through(table.indptr, table.indices, masses, components.label, nodes, cuts, is_cut, room)
-        if not improve(
-            proposed, values, cuts, rows, room, Round(number, chooser.is_precise, signed(chooser.sense > 0), scale)
-        ):
+        now = Round(number, chooser.is_precise or not chosen, signed(chooser.sense > 0), scale)
+        if not improve(proposed, values, cuts, rows, room, now):
             break
     return False
