@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import device, kernel, signed, unsigned
+from chainbound.numerics.kernels import kernel, pasted, signed, unsigned
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.equation import Equation
 from chainbound.solve.fixpoint.cuts import Room, Round, improve, pass_through, room_for
@@ -58,15 +58,10 @@ def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None
         tolerance=float(tolerance),
         scale=problem.scale,
     )
-    if policy is NO_POLICY:
-        task.chooser.step(values, values)
-    else:
-        done, count = 0, len(components.starts) - 1
-        while 0 <= (done := _enclose_next(task, done)) < count:
-            checkpoint("Component %d of %d", done, count)
-        if done < 0:
-            return None
-    return values if np.isfinite(values).all() else None
+    done, count = 0, len(components.starts) - 1
+    while 0 <= (done := _enclose_next(task, done)) < count:
+        checkpoint("Component %d of %d", done, count)
+    return values if done == count and np.isfinite(values).all() else None
 
 
 def _is_tangled(components: Components, largest: slice) -> bool:
@@ -88,33 +83,34 @@ def _fill_given(free: Mask, known: Floats, unit: float, values: Floats) -> None:
 def _enclose_next(task: _Task, first: int) -> int:
     """Take some components from the `first` on. Returns how many are done, or -1 if one fails."""
     _, order, starts, is_cut = task.components
-    begin = signed(starts[first])
-    for component in range(first, len(starts) - 1):
-        start, end = signed(starts[component]), signed(starts[component + 1])
-        if is_cut[unsigned(end - 1)]:
-            step_at(task.chooser, order[begin:start], task.values, task.values, False)
-            if not _enclose_cycles(task, order[start:end], is_cut[start:end]):
-                return -1
-            begin = end
-            if end > starts[first] + _NODES_BETWEEN_CHECKPOINTS:
-                return component + 1
-    step_at(task.chooser, order[begin:], task.values, task.values, False)
-    return len(starts) - 1
+    component, count = first, len(starts) - 1
+    while component < count and starts[component] < starts[first] + _NODES_BETWEEN_CHECKPOINTS:
+        last, has_cycles = component + 1, is_cut[starts[component + 1] - 1]
+        while not has_cycles and last < count and not is_cut[unsigned(starts[unsigned(last + 1)] - 1)]:
+            last += 1
+        begin, end = starts[component], starts[last]
+        if not _enclose(task, order[begin:end], is_cut[begin : end if has_cycles else begin]):
+            return -1
+        component = last
+    return component
 
 
-@device
-def _enclose_cycles(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
-    """Returns whether the component's values are proven, and within the tolerance."""
+@pasted
+def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
+    """One component with cycles, or nodes on none, for which `is_cut` is empty.
+
+    Returns whether the values are proven, and those of the cuts are within the tolerance.
+    """
     chooser, components, values, cuts, proposed, room, tolerance, scale = task
     count = rows = 0
-    for place in range(len(nodes)):
+    for place in range(len(is_cut)):
         cuts[count], proposed[count, 0], proposed[count, 1] = nodes[place], 0.0, 0.0
         count += is_cut[place]
     cuts, table = cuts[:count], chooser.rows
     for number in range(_MAX_ROUNDS):
         for cut in range(count):
             values[cuts[cut], 0], values[cuts[cut], 1] = proposed[cut, 0], proposed[cut, 1]
-        chosen = step_at(chooser, nodes, values, values, True)[1]
+        chosen = step_at(chooser, nodes, values, values, count > 0)[1]
         is_proven = is_tight = True
         for cut in range(count):
             low, high = values[cuts[cut], 0], values[cuts[cut], 1]
