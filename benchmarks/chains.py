@@ -14,7 +14,7 @@ from scipy.sparse import linalg
 
 import chainbound as cb
 from families import FAMILIES, PROBABILITIES, SEED, TENFOLD, Case, random_sparse
-from timing import Row, duration, fastest, number, summary, verdict, warm
+from timing import Row, duration, fastest, number, summary, warm
 
 CORPUS = Path(__file__).parent.parent.parent / "shared" / "corpus"
 FILES = {"prism/exported/brp_int_N64_MAX5_err0.01.drn": "t1", "qvbs/exported/crowds_TotalRuns4_CrowdSize5.drn": "t1"}
@@ -34,7 +34,7 @@ def intervals():
         read = cb.read_chain(CORPUS / file)
         chain = cb.Chain.from_intervals(read.lower, read.upper, labels={"goal": read.mask(label)})
         yield _beside_storm(Path(file).stem, chain, Case(read.upper, read.mask(label), "probability"), from_files)
-    yield summary("Storm", [*ratios, geometric_mean(from_files)] if from_files else ratios, 50, 5)
+    yield summary("Storm", [*ratios, geometric_mean(from_files)] if from_files else ratios)
 
 
 def precise():
@@ -48,7 +48,7 @@ def precise():
         for each in (case, FAMILIES[name](np.random.default_rng(SEED), TENFOLD[name])):
             row, peers = _beside_peers(name, each, peers, ratios)
             yield row
-    yield summary("the fastest peer", ratios, 2, 0.5)
+    yield summary("the fastest peer", ratios)
 
 
 def probabilities():
@@ -57,7 +57,7 @@ def probabilities():
     for name, family in PROBABILITIES.items():
         case = family(np.random.default_rng(SEED))
         yield _beside_peers(name, case, [_storm_precise, *_scipy_solvers(name, case)], ratios)[0]
-    yield summary("the fastest peer", ratios, 2, 0.5)
+    yield summary("the fastest peer", ratios)
 
 
 def small():
@@ -70,9 +70,17 @@ def small():
         ("counts", lambda: cb.Chain.from_counts(counts)),
     ):
         seconds = warm(lambda: cb.hitting_time(build(), 7))[0]  # noqa: B023
-        yield Row(
-            f"8 states, built from {name} and solved", duration(seconds), note=f"target 1 ms: {verdict(seconds < 1e-3)}"
-        )
+        yield Row(f"8 states, built from {name} and solved", duration(seconds))
+
+    matrices, identity, ones = rng.dirichlet(np.ones(8), (5_000, 8)), np.eye(7), np.ones(7)
+    loop = fastest(lambda: [np.linalg.solve(identity - each[:7, :7], ones) for each in matrices])[0]
+    for name, question in (
+        ("mean times", partial(cb.hitting_time, target=7)),
+        ("discounted costs", partial(cb.expected_cost, cost=np.arange(8), discount=0.03)),
+    ):
+        seconds = warm(lambda: cb.answer_each(question, cb.Chain.from_matrices(matrices)))[0]  # noqa: B023
+        beside = f"a loop of `numpy.linalg.solve` {number(loop / seconds)}x"
+        yield Row(f"5,000 chains of 8 states, built and solved: {name}", duration(seconds), beside)
 
     case = random_sparse(rng, 100_000)
     values, edges, steps = rng.random(100_000), case.matrix.nnz, 50

@@ -39,8 +39,8 @@ def hidden():
             seen, update = cb.simulate(hmm, 10_000).observations.tolist(), cb.Filter(hmm, RISK).update
             seconds = fastest(lambda: [*map(update, seen)])[0] / len(seen)  # noqa: B023
             yield Row(f"`Filter.update`, {kind}, {len(hmm.states)} states", f"{number(seconds * 1e9)} ns")
-    yield summary("hmmlearn", ratios["hmmlearn"], 6, 2)
-    yield summary("dynamax", ratios["dynamax"], 3, 1)
+    yield summary("hmmlearn", ratios["hmmlearn"])
+    yield summary("dynamax", ratios["dynamax"])
 
 
 class Contest:

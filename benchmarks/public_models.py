@@ -73,7 +73,7 @@ CHAINS = [
     Model("egl.prism", "N=5,L=8", "phase=4", "messages_A_needs"),
     Model("nand.prism", "N=20,K=4", "s=4 & z/N<0.1", "probability"),
     Model("nand.prism", "N=30,K=2", "s=4", "time"),
-    Model("herman.11.prism", "", '"stable"', "time"),
+    Model("herman.15.prism", "", '"stable"', "time"),
     Model("herman.11.prism", "", '"stable"', "steps"),
     Model("leader_sync.5-4.prism", "", '"elected"', "num_rounds"),
     Model("oscillators.6-6-0.1-1.prism", "mu=0.1,lambda=1.0", "order_parameter>=lambda", "time_to_synch"),
@@ -95,3 +95,9 @@ DERIVED = [
     Model("polling.12.prism", "", "s1=1 & s2=1 & s3=1 & s4=1", "stay"),
 ]
 """Chains made from models with actions or rates. The cost `stay` is the mean time in a state."""
+SOURCES = [
+    Model("herman.15.prism", "", '"stable"', "time"),
+    Model("nand.prism", "N=50,K=2", "s=4 & z/N<0.1", "probability"),
+    Model("crowds.prism", "TotalRuns=6,CrowdSize=15", "observe0>1", "probability"),
+]
+"""Large enough that Storm takes about ten seconds from the source to the answer."""

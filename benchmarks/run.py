@@ -1,7 +1,7 @@
-"""Run the benchmarks, and write their table into docs/benchmarks.md.
+"""Run the benchmarks, and write their tables into docs/benchmarks.md.
 
 Usage: python benchmarks/run.py [SECTION ...]
-Naming sections replaces only their rows.
+Naming sections replaces only their tables.
 """
 
 import os
@@ -10,11 +10,13 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from timing import isolated, table_line
+from timing import Row, isolated, table_line
 
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-HEADER = table_line("Section", "Case", "chainbound", "Beside", "Note"), table_line(*["---"] * 5)
 SECTIONS = {
+    "published": "public",
+    "derived": "public",
+    "sources": "public",
     "intervals": "chains",
     "precise": "chains",
     "probabilities": "chains",
@@ -25,18 +27,31 @@ SECTIONS = {
     "shapes": "scale",
     "growth": "scale",
     "files": "loading",
+    "tables": "loading",
     "functions": "survey",
     "commands": "survey",
 }
-"""Each is a generator of rows, in that module."""
+"""Each is a generator in that module: of `Row`s, or of titles and then cells. A comment on the page marks its table."""
 
 
 def measured(section):
-    lines = []
+    rows = []
     for row in getattr(import_module(SECTIONS[section]), section)():
-        lines.append(table_line(section, *row))
-        print(lines[-1], flush=True)
-    return lines
+        rows.append(row)
+        print(table_line(*row), flush=True)
+    return rows
+
+
+def table_of(rows):
+    """Without the columns that no row fills."""
+    titles, *rows = [("Case", "chainbound", "Beside", "Note"), *rows] if isinstance(rows[0], Row) else rows
+    columns = [(title, "---", *cells) for title, *cells in zip(titles, *rows, strict=True) if any(cells)]
+    return "".join(table_line(*cells) + "\n" for cells in zip(*columns, strict=True))
+
+
+def write(section, rows):
+    before, mark, after = re.split(rf"(<!-- {section} -->\n\n)(?:\|.*\n)*", PAGE.read_text(encoding="utf-8"))
+    PAGE.write_text(before + mark + table_of(rows) + after, encoding="utf-8")
 
 
 def main(asked):
@@ -44,11 +59,7 @@ def main(asked):
     if unknown := set(asked) - set(SECTIONS):
         sys.exit(f"There is no section {unknown.pop()!r}. Choose from {', '.join(SECTIONS)}.")
     for section in asked or SECTIONS:
-        lines = isolated(measured, section)
-        before, table, after = re.split(r"(?m)^(\| Section .*\n(?:\|.*\n)*)", PAGE.read_text(encoding="utf-8"))
-        lines += [line for line in table.splitlines()[2:] if line.split()[1] != section]
-        lines.sort(key=lambda line: list(SECTIONS).index(line.split()[1]))
-        PAGE.write_text(before + "\n".join([*HEADER, *lines, ""]) + after, encoding="utf-8")
+        write(section, isolated(measured, section))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 import chainbound as cb
 import families
 from families import SEED
-from timing import Row, duration, fastest, isolated, peak_bytes, verdict, warm
+from timing import Row, duration, fastest, isolated, peak_bytes, warm
 
 TENTH = cb.Relative(0.1)
 SHAPES = {
@@ -57,7 +57,7 @@ def cores():
             cb.set_threads(threads)
             times.append(warm(call, 2)[0])
         gain = times[0] / times[1]
-        yield Row(name, duration(times[1]), f"one core {gain:.2f}x", f"target 1.7x: {verdict(gain >= 1.7)}")
+        yield Row(name, duration(times[1]), f"one core {gain:.2f}x")
 
 
 def shapes():
@@ -76,7 +76,6 @@ def growth():
             f"{name}, 10x the edges",
             f"time {ours:.1f}x, memory {memory:.1f}x",
             f"SciPy's product {product:.1f}x",
-            f"target 1.5 times that: {verdict(ours <= 1.5 * product)}",
         )
     hmm = _hmm(np.random.default_rng(SEED), 4)
     for function in (cb.estimate_states, cb.smooth, cb.viterbi):

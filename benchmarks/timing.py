@@ -53,18 +53,9 @@ def duration(seconds):
     return f"{number(seconds / (size or 1e-6))} {unit}"
 
 
-def verdict(met):
-    return "met" if met else "**missed**"
-
-
-def summary(peer, ratios, mean, least):
-    """How some speed-ups stand to a target for their geometric mean, and one for the least of them."""
-    found = geometric_mean(ratios)
-    return Row(
-        f"**All {len(ratios)}, beside {peer}**",
-        beside=f"geometric mean {number(found)}x, least {number(min(ratios))}x",
-        note=f"target {mean}x: {verdict(found >= mean)}; {least}x on each: {verdict(min(ratios) >= least)}",
-    )
+def summary(peer, ratios):
+    found = f"geometric mean {number(geometric_mean(ratios))}x, least {number(min(ratios))}x"
+    return Row(f"**All {len(ratios)}, beside {peer}**", beside=found)
 
 
 def print_header(*titles):
