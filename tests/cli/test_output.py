@@ -3,12 +3,17 @@
 import csv
 import io
 import json
+import math
 import os
 
 import numpy as np
 import pytest
 
 import chainbound as cb
+from chainbound.cli.common import terminal
+from chainbound.cli.common.output import Format, write_columns, write_rows
+from chainbound.numerics import kernel_cache
+from chainbound.runtime.workers import checkpoint
 
 ORBIT = "orbit", cb.example_path("pump.json"), "--risk", "1"
 FIT = "fit", cb.example_path("pump_readings.csv"), "--column", "vibration", "--emission", "gaussian", "--truth", "state"
@@ -71,3 +76,28 @@ def test_a_line_break_in_a_name_stays_in_its_cell(run, tmp_path, name):
         ["step", "estimate", f"weight_{name}"],
         ["0", name, "1.0"],
     ]
+
+
+def test_csv_by_column_is_the_same_as_by_row(capsys):
+    columns = [["=1+1", "a,b", 'say "x"', "", "two\nlines"], [0, 1, 2, 3, 4], [0.1, math.inf, math.nan, 1e-300, -2.0]]
+    write_columns(Format.CSV, ["name", "step", "value"], [columns, [each[:2] for each in columns]])
+    by_column, rows = capsys.readouterr().out, list(zip(*columns, strict=True))
+    write_rows(Format.CSV, ["name", "step", "value"], rows + rows[:2])
+    assert by_column == capsys.readouterr().out
+
+
+def test_compiling_does_not_count_as_work_that_shows_progress(monkeypatch, capsys):
+    now = [0.0]
+    monkeypatch.setattr(terminal.time, "monotonic", lambda: now[0])
+
+    def command():
+        checkpoint("early")
+        now[0] += 30
+        kernel_cache._report_compiled()
+        now[0] += 1
+        checkpoint("after a second")
+        now[0] += 2
+        checkpoint("after three")
+
+    terminal.reporting(command)()
+    assert capsys.readouterr().err == "after three\n"

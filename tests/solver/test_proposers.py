@@ -10,7 +10,7 @@ import pytest
 import chainbound as cb
 import kinds
 import oracle
-from chainbound.solve.fixpoint import certify, propose, prove
+from chainbound.solve.fixpoint import certify, induction, propose, prove
 from chainbound.solve.linear.solver import LinearSolver
 from chainbound.solve.reductions import growth
 
@@ -28,6 +28,12 @@ DAMAGES = {
 @pytest.fixture(params=DAMAGES)
 def damage(request):
     return partial(DAMAGES[request.param], np.random.default_rng(0))
+
+
+@pytest.fixture(autouse=True)
+def without_induction(monkeypatch):
+    """It would solve these small chains before most proposers are asked."""
+    monkeypatch.setattr(certify, "STRATEGIES", certify.STRATEGIES[1:])
 
 
 def spoil(monkeypatch, owner, name, damage):
@@ -64,6 +70,24 @@ def test_the_linear_solver(monkeypatch, damage, kind):
     spoil(monkeypatch, LinearSolver, "solve", damage)
     monkeypatch.setattr(propose, "_MAX_ROUNDS", 10)
     assert_bounds_hold(kind)
+
+
+@pytest.mark.parametrize("kind", [kinds.intervals, kinds.hull])
+def test_the_values_at_the_cuts(monkeypatch, damage, kind):
+    honest, calls = induction.improve, []
+
+    def improve(proposed, *given):
+        calls.append(honest(proposed, *given))
+        proposed[:] = damage(proposed)
+        return True
+
+    monkeypatch.setattr(certify, "STRATEGIES", [certify._Search.by_induction])
+    monkeypatch.setattr(induction, "_MAX_ROUNDS", 5)
+    monkeypatch.setattr(induction, "improve", improve)
+    for name in ("_enclose", "_enclose_next"):
+        monkeypatch.setattr(induction, name, getattr(induction, name).py_func)
+    assert_bounds_hold(kind)
+    assert calls
 
 
 def test_the_first_policy_and_a_warm_start(monkeypatch, damage):

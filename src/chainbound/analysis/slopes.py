@@ -4,7 +4,7 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import interval_rows
+from chainbound.rows.table import precise_rows
 from chainbound.solve.graph.search import predecessors
 from chainbound.solve.graph.structure import end_components
 from chainbound.solve.horizon.limits import curve
@@ -18,9 +18,7 @@ class Trial:
 
     def __init__(self, prepared: Prepared, matrix: Floats, state: int, sense: int, start: End | None = None) -> None:
         self._prepared, self.matrix, self._state, self.sense = prepared, matrix, state, sense
-        sources, targets = np.nonzero(matrix)
-        masses = matrix[sources, targets]
-        self._sets = RowSets.of_intervals(interval_rows(len(matrix), sources, targets, masses, masses))
+        self._sets = RowSets.of_intervals(precise_rows(matrix))
         self._end = prepared.one_end(self._sets, sense, start)
         self.value = float(self._end.enclosure.high[state])  # one end for both senses keeps an interval in order
 
