@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.exact import plus, rounded, sum_of
-from chainbound.numerics.kernels import device, signed
+from chainbound.numerics.exact import plus, rounded, sum_of, two_sum
+from chainbound.numerics.kernels import device, signed, unsigned
 from chainbound.numerics.rounding import ULP
 from chainbound.rows.intervals import is_rounding, receiver
 from chainbound.rows.kinds.base import Compiled, Kind, Reader, Stated, is_between
@@ -13,6 +13,7 @@ from chainbound.rows.table import CAN_FALL, CAN_RISE, ENCLOSURE, ONLY, UNCHECKED
 
 _NOTICEABLE = 2.0**-36
 """Part of the model: an entry may take what rounding leaves over, as long as that is at most this share of it."""
+_PLAIN = 2.0**-14  # two ulps are less than the noticeable share of this
 
 
 @device
@@ -27,6 +28,8 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
     width = rows.indptr[node + 1] - start
     low_tail, high_tail = rows.loop_tails[node, 0], rows.loop_tails[node, 1]
     rest, has_tails = sum_of(1.0, -low_tail), low_tail != 0 or high_tail != 0
+    if width == 2 and not has_tails and _maximise_plain_pair(rows, start, scratch):
+        return 0.0
     loop, waiting, itself = -1, 0, loop_of(rows, node)
     for i in range(width):
         least, is_loop = rows.lower[start + i], rows.indices[start + i] == itself
@@ -68,6 +71,28 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
         i = receiver(masses, signed(0), width, loop)
         masses[i] = max(masses[i] + left, 0.0)
     return 0.0
+
+
+@device
+def _maximise_plain_pair(rows: Rows, start: int, scratch: Scratch) -> bool:
+    """The same choice in a few operations, for the commonest row of real models. Returns whether the row is such a one.
+
+    It has two entries with room, clear of 0 and of a sum of 1, so no rule on rounding applies. One entry is at a bound,
+    and the other takes the rest, in one rounding.
+    """
+    gains, masses, marks, _, _, _, _ = scratch
+    best = unsigned(gains[0] < gains[1])
+    other, first = unsigned(1) - best, unsigned(start)
+    least, most = rows.lower[first + best], rows.upper[first + best]
+    other_least, other_most = rows.lower[first + other], rows.upper[first + other]
+    room = min(most - least, other_most - other_least, 1 - (least + other_least), (most + other_most) - 1)
+    if not min(room, least, other_least) > _PLAIN:
+        return False
+    total, lost = two_sum(most, other_least)
+    left = (1 - total) - lost  # the first difference is exact wherever the second can change the sign
+    masses[best], masses[other] = 1 - other_least if left < 0 else most, 1 - most if left > 0 else other_least
+    marks[best], marks[other] = CAN_FALL | CAN_RISE * (left < 0), CAN_RISE | CAN_FALL * (left > 0)
+    return True
 
 
 @device

@@ -17,8 +17,8 @@ from chainbound.solve.linear.iterative.krylov import SHADOW, iterate, start
 
 _MARGIN = 32 * UNIT  # of a value; mostly more than the rounding by which two passes differ
 _MAX_ITERATIONS = 200
-_FIRST_ACCURACY = 1e-2  # while the policy is a guess
-_NEAR = 1e-11  # the relative defect from which each column is solved for itself
+_FIRST_ACCURACY = 1e-4  # while the policy is a guess
+_NEAR = 1e-4  # the relative defect from which each column is solved for itself
 _LEAST_SIZE = 1e-290
 _CACHED_NODES, _AHEAD = 2_000, 8
 
