@@ -4,6 +4,11 @@ Each public name is imported on first use, so that the command starts quickly.
 """
 
 lazy from .analysis.confidence import confidence_interval as confidence_interval
+lazy from .analysis.records.check import BacktestRow as BacktestRow
+lazy from .analysis.records.check import Check as Check
+lazy from .analysis.records.check import check_chain as check_chain
+lazy from .analysis.records.tests import ContextTest as ContextTest
+lazy from .analysis.records.tests import RowTest as RowTest
 lazy from .analysis.sensitivity import Influence as Influence
 lazy from .analysis.sensitivity import sensitivity as sensitivity
 lazy from .chain.account import Account as Account
@@ -68,6 +73,7 @@ lazy from .hidden.risk.sensors import compare_sensors as compare_sensors
 lazy from .hidden.risk.sensors import resolved_clusters as resolved_clusters
 lazy from .hidden.simulation import Simulation as Simulation
 lazy from .hidden.simulation import simulate as simulate
+lazy from .plots.backtest import plot_backtest as plot_backtest
 lazy from .plots.bounds import plot_bounds as plot_bounds
 lazy from .plots.curve import plot_curve as plot_curve
 lazy from .plots.decisions import plot_decisions as plot_decisions

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from html import escape
 from typing import Any, NamedTuple
 
@@ -31,8 +31,16 @@ def cell_text(value: object, title: str = "") -> str:
 
 
 def rounded_outward(lower: float, upper: float) -> str:
-    """A range in few digits that still contains the one given."""
-    return f"[{cell_text(float(lower), 'lower')}, {cell_text(float(upper), 'upper')}]"
+    """A range that contains the one given, in as many digits as its width justifies."""
+    return f"[{rounded_within(lower, lower, upper, ROUND_FLOOR)}, {rounded_within(upper, lower, upper, ROUND_CEILING)}]"
+
+
+def rounded_within(value: float, lower: float, upper: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """A number from a range, down to the second digit of the range's width. It keeps from two to six digits."""
+    digits, width = _DIGITS if math.isnan(upper - lower) or lower == upper else 2, upper - lower
+    if 0 < width < math.inf and 0 < abs(value) < math.inf:
+        digits = min(max(2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(width)), 2), _DIGITS)
+    return cell_text(float(Context(digits, rounding).create_decimal_from_float(float(value))))
 
 
 def aligned(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:

@@ -10,8 +10,9 @@ from chainbound.formats.tables import dialect
 GAUSSIAN = cb.HMM([1], [[1]], cb.Gaussian([0], [1]))
 SYMBOLS = cb.HMM([1], [[1]], cb.Categorical([[0.5, 0.25, 0.25]], ["low", "hé", "7"]))
 ODD_LINES = [
-    *("", " ", "# a remark", "{titles}", "\n{titles}", "Total;;9", "Source: ours", ";", ";;", "a;b;c;d", "s1;s2", "s1;;3"),
-    *('"s1\ns2";s3;4', '"s1;s2;4', "s1;s2;rest", "s1;s2;1/3", "s1;s2;[0.1, 0.2]", "s1;s2;-4", "s1;s2;1e999", "s1;s2;5%"),
+    *("", " ", "# a remark", "{titles}", "\n{titles}", "Total;;9", "Source: ours", ";", ";;", "a;b;c;d", "s1;s2"),
+    *('"s1\ns2";s3;4', '"s1;s2;4', "s1;s2;rest", "s1;s2;1/3", "s1;s2;[0.1, 0.2]", "s1;s2;-4", "s1;s2;1e999"),
+    *("s1;;3", "s1;s2;5%"),
     *("5;NA", "5;", "5;oops", "5; 1.5 ", "5;1,5", "5;-inf", "5;1_0", "5;he\u0301", "5;7.0", "NA", "1.234", "+3", "low"),
 ]  # fmt: skip
 

@@ -1,135 +1,151 @@
 """How sure is one number? Its range over the matrices that the counts do not reject. Approximate, not certified."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
-lazy from scipy.optimize import brentq
-lazy from scipy.special import ndtri
 
-from chainbound.analysis.slopes import Trial
-from chainbound.errors import InputError
+from chainbound.analysis.profile.search import greatest
+from chainbound.analysis.profile.values import Numbers
+from chainbound.arguments.checks import real_array, refuse
+from chainbound.chain.counts import checked_confidence
+from chainbound.chain.model import Chain
+from chainbound.errors import InputError, listing
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import kernel
 from chainbound.questions.bounds import Bounds
+from chainbound.questions.by_when import Range
 from chainbound.rows.table import Sense
-from chainbound.solve.objective import Quantity
-from chainbound.solve.prepared import Prepared
+from chainbound.solve.graph.structure import Reachability
+from chainbound.solve.objective import LEAVING_SHARES, Objective, Quantity
+from chainbound.solve.reductions.cost_equation import discount_of
 
-_MAX_STATES, _MAX_STEPS, _MAX_ROUNDS = 500, 100_000, 200
-_TOLERANCE, _LEAST_GAIN = 1e-9, 1e-7
+MAX_STATES, _MAX_STEPS = 500, 10**9
+_MAX_CELLS, _QUICK_CELLS, _CELLS_AT_ONCE = 2e8, 5e5, 500_000  # numbers times the entries of a matrix
 
 
-def confidence_interval(bounds: Bounds, state: Hashable, *, confidence: float = 0.95) -> tuple[float, float]:
-    """The profile likelihood interval for the number that `bounds` gives at one state, in a chain from counts.
+def confidence_interval(bounds: Bounds | Range, state: Any = None, *, confidence: float = 0.95) -> tuple[Any, Any]:
+    """The profile likelihood interval for a number that `bounds` gives, in a chain from counts.
 
-    That is its range over all matrices whose log-likelihood is within chi-squared(1) / 2 of the best. It holds
-    for this one number, with about that confidence, and so is much narrower than the bounds.
+    That is its range over all matrices whose log-likelihood is within chi-squared(1) / 2 of the best, with a correction
+    for small counts. It holds for this one number, with about that confidence, and so is much narrower than the bounds.
+
+    `state` is a name, or a portfolio: exposures by state, whose weighted mean is meant. Without it, each state gets an
+    interval. For a `hitting_curve`, each end has a row for each step.
     """
-    chain, start = bounds.chain, bounds.chain.space.index(state)
-    if chain.totals is None or chain.nominal is None or chain.rows.kinds.any() or len(chain.states) > _MAX_STATES:
-        raise InputError(f"This needs a chain from counts, with up to {_MAX_STATES} states. Use the bounds instead.")
-    if not 0 < confidence < 1:
-        raise InputError(f"The confidence is {confidence!r}. Give a number between 0 and 1, such as 0.95.")
-    base, allowed = chain.nominal.base, chain.upper.toarray() > 0
-    best = np.zeros(allowed.shape)
-    best[base.sources(), base.indices] = base.upper
-    best /= best.sum(axis=1, keepdims=True)
-    objective, ends = bounds._objective, []
-    is_plain = objective.rewards is None or not len(objective.rewards.amounts)
-    if (
-        objective.quantity is Quantity.EXPECTATION
-        or objective.risk
-        or not is_plain
-        or (objective.limit or 0) > _MAX_STEPS
-    ):
+    if reason := why_no_interval(bounds):
+        raise InputError(reason)
+    confidence = checked_confidence(confidence)
+    weights, steps = weights_of(bounds.chain, state), np.arange(len(bounds.lower)) if bounds.lower.ndim > 1 else None
+    if (count := len(np.atleast_2d(weights)) * (1 if steps is None else len(steps))) > _MAX_CELLS / weights.shape[
+        -1
+    ] ** 2:
         raise InputError(
-            f"This takes probabilities, mean times and costs on states, within up to {_MAX_STEPS:,} steps."
+            f"These are {count:,} intervals, too many for a chain of this size. Name a state, or fewer steps."
         )
-    region = _Region(best, chain.totals, allowed, ndtri((1 + confidence) / 2) ** 2 / 2)
-    starts, prepared = (
-        region.starts(np.isfinite(bounds.lower) & np.isfinite(bounds.upper)),
-        Prepared(objective, _TOLERANCE),
+    low, high = (
+        end if weights.ndim > 1 else end[..., 0] for end in _ends(bounds, np.atleast_2d(weights), steps, confidence)
     )
-    for sense in Sense:
-        ends.append(sense * max(sense * _extreme(region, Trial(prepared, matrix, start, sense)) for matrix in starts))
-    return ends[0], ends[1]
+    return (low, high) if low.ndim else (float(low), float(high))
 
 
-class _Region:
-    """The matrices whose log-likelihood is within `budget` of the best."""
-
-    def __init__(self, best: Floats, totals: Floats, allowed: Mask, budget: float) -> None:
-        self.best, self.allowed, self._counts, self._budget = best, allowed, best * totals[:, None], budget
-
-    def starts(self, finite: Mask) -> list[Floats]:
-        """Members to search from. No slope leads away from an infinite value, or shows that a loop may trap."""
-        totals, found = self._counts.sum(axis=1), [self.best]
-        if (loops := (totals == 0) & self.allowed.diagonal() & (self.allowed.sum(axis=1) > 1)).any():
-            found.append(np.where(loops[:, None], np.eye(len(totals)), self.best))
-        exits = self.allowed & finite & ~finite[:, None]
-        if exits.any():
-            leak = np.where(totals > 0, min(self._budget / (totals.sum() + 1), 1.0) / 2, 1.0)[:, None]
-            leak *= exits.any(axis=1, keepdims=True)
-            found.append((1 - leak) * self.best + leak * exits / np.maximum(exits.sum(axis=1, keepdims=True), 1))
-        return found
-
-    def furthest(self, slopes: Floats) -> Floats:
-        """The member with the largest sum of slopes times probabilities."""
-        slopes = np.where(self.allowed, slopes, -np.inf)
-        with np.errstate(invalid="ignore"):
-            gaps = np.nan_to_num(slopes.max(axis=1, keepdims=True) - slopes, posinf=0.0)
-        gaps, top = gaps / (gaps.max() or 1.0), slopes.argmax(axis=1)
-        seen = self._counts > 0
-
-        def tilted(log_price: float) -> Floats:
-            _tilt(self._counts, np.exp(log_price) * gaps, top, matrix := np.zeros(gaps.shape))
-            return matrix
-
-        def overspent(log_price: float) -> float:
-            ratios = self.best[seen] / tilted(log_price)[seen]
-            return float(self._counts[seen] @ np.log(ratios)) - self._budget
-
-        log_price = 200.0 if overspent(200.0) < 0 else brentq(overspent, -30.0, 200.0, xtol=1e-7)
-        return tilted(log_price)
+def quick_intervals(
+    bounds: Bounds | Range, weights: Floats, steps: Ints | None = None, *, however_slow: bool = False
+) -> tuple[Floats, Floats] | None:
+    """At 95% for each row of weights, and for a curve at these steps. None if there are none, or they are slow."""
+    count = len(weights) * (1 if steps is None else len(steps))
+    if why_no_interval(bounds) or (count * weights.shape[1] ** 2 > _QUICK_CELLS and not however_slow):
+        return None
+    return _ends(bounds, weights, steps, 0.95)
 
 
-@kernel
-def _tilt(counts: Floats, prices: Floats, top: Ints, matrix: Floats) -> None:
-    """Each row's maximum of its log-likelihood less its prices. What is left over goes to an unseen `top`."""
-    size = len(counts)
-    for row in range(size):
-        level = total = 0.0
-        for i in range(size):
-            level = max(level, counts[row, i] - prices[row, i])
-        for _ in range(100):  # Newton's method on 1 / total, which is concave
-            total = slope = 0.0
-            for i in range(size):
-                if counts[row, i] > 0:
-                    matrix[row, i] = counts[row, i] / (level + prices[row, i])
-                    total, slope = total + matrix[row, i], slope + matrix[row, i] / (level + prices[row, i])
-            if total < 1 + 1e-13:
-                break
-            level += (total - 1) * total / slope
-        if total < 1 - 1e-12:
-            matrix[row, top[row]], total = matrix[row, top[row]] + 1 - total, 1.0
-        for i in range(size):
-            matrix[row, i] /= total
+def why_no_interval(bounds: Bounds | Range) -> str | None:
+    chain, objective = bounds.chain, bounds._objective
+    if chain.widened:
+        return (
+            f"The records reject one fixed row for {listing(chain.widened)}, and this interval rests on one matrix. "
+            "Use the bounds, or the observed rates of check_chain, or read the records with assume='markov'."
+        )
+    if chain.totals is None or chain.counts is None or chain.rows.kinds.any() or len(chain.states) > MAX_STATES:
+        return f"This needs a chain from counts, with up to {MAX_STATES} states. Use the bounds instead."
+    if objective is None or objective.risk or (objective.limit or 0) > _MAX_STEPS:
+        return f"This takes probabilities, curves, mean times and costs, within up to {_MAX_STEPS:,} steps."
+    return None
 
 
-def _extreme(region: _Region, trial: Trial) -> float:
-    """By conditional gradients: move toward the member that the slopes favour, while that helps."""
-    sense = trial.sense
-    for _ in range(_MAX_ROUNDS):
-        if not np.isfinite(trial.value):
-            return trial.value
-        if ((slopes := sense * trial.slopes()) == np.inf)[region.allowed].any():
-            return sense * np.inf
-        goal = region.furthest(slopes)
-        for share in 0.5 ** np.arange(8):
-            tried = trial.at((1 - share) * trial.matrix + share * goal)
-            if sense * (tried.value - trial.value) > _LEAST_GAIN * abs(trial.value):
-                trial = tried
-                break
-        else:
-            return trial.value
-    raise InputError("The search for this interval did not settle. Use the bounds instead.")
+def weights_of(chain: Chain, start: Any) -> Floats:
+    """The share of each state in a state or a portfolio, or a row of them for each of several."""
+    size, what = len(chain.states), "The exposures"
+    if start is None:
+        return np.eye(size)
+    if (isinstance(start, Hashable) and not hasattr(start, "shape")) or np.isscalar(start):
+        return np.eye(1, size, chain.space.index(start))[0]
+    given = chain.space.spread(start) if isinstance(start, Mapping) else start
+    exposures = real_array(chain.space.in_order(given, what, axis=np.ndim(given) - 1), what, 1, 2)
+    refuse(exposures, exposures < 0, what, "Give amounts of at least 0.")
+    if exposures.shape[-1] != size or not exposures.sum(axis=-1).all():
+        raise InputError(f"{what} are {start!r:.60}. Give an amount for each of the {size} states, and not only zeros.")
+    return exposures / exposures.sum(axis=-1, keepdims=True)
+
+
+def _ends(bounds: Bounds | Range, weights: Floats, steps: Ints | None, confidence: float) -> tuple[Floats, Floats]:
+    """A certified end stands where the structure decides it, and where a search fails."""
+    chain, objective, size = bounds.chain, bounds._objective, weights.shape[1]
+    assert objective is not None
+    assert chain.counts is not None
+    certified = [np.atleast_2d(end if steps is None else end[steps]) for end in (bounds.lower, bounds.upper)]
+    ends = np.array([np.where(weights > 0, end[:, None], 0.0)[..., None, :] @ weights[..., None] for end in certified])
+    ends = ends[..., 0, 0]  # sides x limits x weights
+    limits = np.array([-1 if objective.limit is None else int(objective.limit)]) if steps is None else steps
+    is_open = np.isfinite(ends) & (ends != 0) & (ends[0] < ends[1]) & (limits != 0)[:, None]
+
+    moving, final, rewards, allowed = map(np.array, zip(*(_side(bounds, sense) for sense in Sense), strict=True))
+    counts, budget = (
+        chain.counts.toarray() * objective.moving[:, None],
+        NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / 2,
+    )
+    stays, places = not (isinstance(bounds, Range) and bounds.is_marginal), np.argwhere(is_open)
+    for first in range(0, len(places), each := max(_CELLS_AT_ONCE // size**2, 1)):
+        side, limit, row = places[first : first + each].T
+        signs = 2.0 * side - 1
+        numbers = Numbers(
+            weights=signs[:, None] * weights[row],
+            moving=moving[side],
+            final=final[side],
+            rewards=rewards[side],
+            limits=limits[limit],
+            kept=discount_of(objective).kept,
+            stays=stays,
+        )
+        found = signs * greatest(numbers, counts, allowed[side], budget)
+        ends[side, limit, row] = np.where(np.isnan(found), ends[side, limit, row], found)
+    ends = np.clip(ends, 0.0, 1.0) if objective.quantity is Quantity.PROBABILITY else ends
+    low, high = np.sort(ends[:, 0] if steps is None else ends, axis=0)
+    return low, high
+
+
+def _side(bounds: Bounds | Range, sense: Sense) -> tuple[Mask, Floats, Floats, Mask]:
+    """For one end: the states that move, the others' values, each move's reward, and the moves that may be used.
+
+    The region allows the same graphs as the chain's intervals, so what these decide without a limit holds for it too.
+    """
+    chain, objective, end = bounds.chain, bounds._objective, bounds.upper if sense > 0 else bounds.lower
+    assert objective is not None
+    moving, final, allowed = objective.moving, objective.final, chain.upper.toarray() > 0
+    if objective.limit is None and objective.quantity is Quantity.PROBABILITY:
+        never, surely, _ = Reachability(chain.rows.table, objective.target, moving).decided(sense)
+        moving, final = ~never & ~surely, surely.astype(float)
+    elif objective.limit is None:
+        moving = moving & np.isfinite(end) & (end != 0)
+        allowed &= np.isfinite(end) | ~moving[:, None]
+    return moving, final, _rewards(objective, sense), allowed
+
+
+def _rewards(objective: Objective, sense: Sense) -> Floats:
+    size, side = len(objective.moving), int(sense > 0)
+    if objective.rewards is None:
+        return np.full((size, size), float(objective.quantity is Quantity.TIME))
+    share, costs = LEAVING_SHARES[objective.count], objective.rewards.states[:, side] * objective.moving
+    later, along = (1 - share) * discount_of(objective).kept, np.zeros((size, size))
+    along[*objective.rewards.transitions.T] = objective.rewards.amounts[:, side]
+    return share * costs[:, None] + later * costs + (share + later) * along

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Learner:
         measured = (totals > 0) & (choices > 1)
         # The cells share the chance of a miss equally (Bonferroni). Pooled rows' missing masses take half of it.
         miss = (1 - self.confidence) / (2 if (pooled & measured).any() else 1)
-        interval = self._interval(miss / (2 * max(int(choices[measured].sum()), 1)))
+        interval = cell_interval(miss / (2 * max(int(choices[measured].sum()), 1)), self.dirichlet)
 
         seen, total, known = cells.values, totals[cells.sources], measured[cells.sources]
         lower, upper = np.where(known | unobserved[cells.sources], 0.0, 1.0), np.ones(len(seen))
@@ -97,15 +98,6 @@ class Learner:
         merged = merged[np.diff(merged, prepend=-1) > 0]
         return Entries(size, merged // size, merged % size, counts.spread_over(merged))
 
-    def _interval(self, tail: float) -> _Interval:
-        strength = self.dirichlet
-        if strength is None:
-            return lambda successes, trials: binomial_interval(successes, trials, tail)
-        return lambda successes, trials: (  # a rounding in each sum, and one in the quotient
-            np.maximum(outward(successes / (trials + strength), 2, DOWN), 0.0),
-            np.minimum(outward((successes + strength) / (trials + strength), 3, UP), 1.0),
-        )
-
     def _missing_mass(self, totals: Floats, widths: Ints, miss: float) -> Floats:
         """The most probability that all of a row's unseen transitions have together.
 
@@ -113,9 +105,25 @@ class Learner:
         (1 - m)^N. Each k gets the share 2^-k of `miss`.
         """
         if self.dirichlet is not None:
-            return self._interval(0)(np.zeros(len(totals)), totals)[1]
+            return cell_interval(0, self.dirichlet)(np.zeros(len(totals)), totals)[1]
         with np.errstate(divide="ignore"):
             return -np.expm1((np.log(miss) - widths * np.log(2 * len(totals))) / totals)
+
+
+def checked_confidence(confidence: object) -> float:
+    if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
+        raise InputError(f"The confidence is {confidence!r}. Give a number between 0 and 1, such as 0.95.")
+    return float(confidence)
+
+
+def cell_interval(tail: float, strength: float | None) -> _Interval:
+    """From successes and trials: the binomial interval, or with a `strength` that of the imprecise Dirichlet model."""
+    if strength is None:
+        return lambda successes, trials: binomial_interval(successes, trials, tail)
+    return lambda successes, trials: (  # a rounding in each sum, and one in the quotient
+        np.maximum(outward(successes / (trials + strength), 2, DOWN), 0.0),
+        np.minimum(outward((successes + strength) / (trials + strength), 3, UP), 1.0),
+    )
 
 
 def _non_zero(cells: Entries, values: Floats) -> Entries:

@@ -39,6 +39,9 @@ class Histories:
     followed: Mask | None = None
     """Among visits: those with a whole step of follow-up left. None if every change was recorded."""
     weights: Floats | None = None
+    groups: Ints | None = None
+    """Each record's value in the column `grouped_by`, as a number."""
+    grouped_by: str = ""
 
     @classmethod
     def of_sequences(
@@ -77,10 +80,28 @@ class Histories:
         entries = among(self.states, absorbing)
         if not entries.any():
             return self
-        kept = ~after_any(entries, self.starts)
-        columns = {name: each[kept] for name, each in vars(self).items() if name in _BY_RECORD and each is not None}
-        columns["last"] = np.where(entries[kept], columns["first"], columns["last"])
-        return replace(self, **columns)
+        ended = self.at(kept := ~after_any(entries, self.starts))
+        return replace(ended, last=np.where(entries[kept], ended.first, ended.last))
+
+    def at(self, records: Mask | Ints) -> Histories:
+        """With these records only."""
+        given = vars(self).items()
+        return replace(self, **{name: each[records] for name, each in given if name in _BY_RECORD and each is not None})
+
+    def in_groups(self, title: str, cells: Iterable[str]) -> Histories:
+        """With each unit in the group that its cell names."""
+        numbers: dict[str, int] = {}
+        groups = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int32)
+        return replace(self, groups=groups[self.starts.cumsum() - 1], grouped_by=title)
+
+    def weights_at(self, records: Ints) -> Floats:
+        return np.ones(len(records)) if self.weights is None else self.weights[records]
+
+    def previous_states(self) -> Ints:
+        """For each record, the state at the snapshot before its first, or UNKNOWN."""
+        (origins, arrivals), previous = self.moves(None), np.full(len(self.states), UNKNOWN, np.int32)
+        previous[arrivals] = self.states[origins]
+        return previous
 
     def counts(self, stops: Mask | None = None, exact: Mask | None = None) -> Any:
         """How often each state followed each other, one step later.
@@ -88,11 +109,11 @@ class Histories:
         A step in which the unit enters one of the `stops` counts as a move there, even if it has left again by the
         snapshot. Entries into the absorbing states `exact` are taken as recorded even when visits are missed.
         """
-        moves, size = self._moves(stops), len(self.names)
-        origins = np.concatenate([moves.origins, self._staying])
-        sources, targets = self.states[origins], self.states[np.concatenate([moves.arrivals, self._staying])]
+        moves, size = self.moves(stops), len(self.names)
+        origins = np.concatenate([moves.origins, self.staying])
+        sources, targets = self.states[origins], self.states[np.concatenate([moves.arrivals, self.staying])]
         amounts: Floats = np.concatenate(
-            [np.ones(len(moves.origins)), self.last[self._staying] - self.first[self._staying]]
+            [np.ones(len(moves.origins)), self.last[self.staying] - self.first[self.staying]]
         )
         if exact is not None:
             amounts[: len(moves.origins)] = self._shares_of_visits(moves, exact)
@@ -109,7 +130,7 @@ class Histories:
     def skipped(self) -> Mask:
         """The states that some unit entered within a counted step, and left before that step's end."""
         origins, arrivals = self._links
-        unseen = ~self._is_seen[arrivals]
+        unseen = ~self.is_seen[arrivals]
         origins, arrivals = origins[unseen], arrivals[unseen]
         entered = self.states[arrivals][self.states[arrivals] != self.states[origins]]
         return np.bincount(entered, minlength=len(self.names)) > 0
@@ -118,8 +139,8 @@ class Histories:
         """Whether a visit is not followed one step later, though its unit has a later record or may have had one."""
         if self.followed is None:
             return False
-        moves = self._moves(None)
-        lost = self._is_seen & self.followed
+        moves = self.moves(None)
+        lost = self.is_seen & self.followed
         lost[moves.origins] = False
         # With a single step, a unit that left cannot be told from one that missed its visit.
         return bool(
@@ -133,37 +154,38 @@ class Histories:
     def unused(self, stops: Mask | None = None) -> dict[str, int]:
         """How many records add nothing to the counts, for each reason."""
         idle = np.ones(len(self.states), bool)
-        for used in (*self._moves(stops), self._staying):
+        for used in (*self.moves(stops), self.staying):
             idle[used] = False
         known = self.states != UNKNOWN
         reasons = {
             "with an unknown state": ~known,
-            "that no snapshot sees": idle & known & ~self._is_seen,
-            ALONE: idle & self._is_seen,
+            "that no snapshot sees": idle & known & ~self.is_seen,
+            ALONE: idle & self.is_seen,
         }
         return {reason: int(np.count_nonzero(records)) for reason, records in reasons.items()}
 
     @cached_property
-    def _is_seen(self) -> Mask:
+    def is_seen(self) -> Mask:
         return (self.last >= self.first) & (self.states != UNKNOWN)
 
     @cached_property
-    def _staying(self) -> Ints:
-        return np.flatnonzero(self._is_seen & (self.last > self.first)).astype(np.int32)
+    def staying(self) -> Ints:
+        return np.flatnonzero(self.is_seen & (self.last > self.first)).astype(np.int32)
 
     @cached_property
     def _links(self) -> Moves:
         """Each known record that falls in the step after a seen one, with that one."""
-        origins = latest(self._is_seen | self.starts)[:-1]
-        linked = self._is_seen[origins] & ~self.starts[1:] & (self.states[1:] != UNKNOWN)
+        origins = latest(self.is_seen | self.starts)[:-1]
+        linked = self.is_seen[origins] & ~self.starts[1:] & (self.states[1:] != UNKNOWN)
         linked &= self.last[origins] == self.first[1:] - 1
         if self.followed is not None:  # a step that the log cuts short shows its entries, and none of its survivors
             linked &= self.followed[origins]
         return Moves(origins[linked], np.flatnonzero(linked).astype(np.int32) + 1)
 
-    def _moves(self, stops: Mask | None) -> Moves:
+    def moves(self, stops: Mask | None) -> Moves:
+        """The steps from one record to another. One in which any of the `stops` is entered ends there."""
         origins, arrivals = self._links
-        counted = self._is_seen[arrivals]
+        counted = self.is_seen[arrivals]
         if stops is not None:
             counted = counted | (stops[self.states[arrivals]] & ~stops[self.states[origins]])
         origins, arrivals = origins[counted], arrivals[counted]
@@ -178,8 +200,8 @@ class Histories:
         """
         assert self.followed is not None
         size, sources = len(self.names), self.states[moves.origins]
-        weights = np.ones(len(self.states)) if self.weights is None else self.weights
-        entries, lost = exact[self.states[moves.arrivals]] & ~exact[sources], self._is_seen & self.followed
+        weights = self.weights_at(np.arange(len(self.states)))
+        entries, lost = exact[self.states[moves.arrivals]] & ~exact[sources], self.is_seen & self.followed
         lost[moves.origins] = False
         found = np.bincount(sources, weights[moves.origins] * ~entries, size)
         survivors = found + np.bincount(self.states[lost], weights[lost], size)
@@ -187,7 +209,21 @@ class Histories:
         return np.where(entries, shares[sources], 1.0)
 
 
-_BY_RECORD = ("starts", "states", "first", "last", "followed", "weights")
+@dataclass(frozen=True, eq=False)
+class Counted:
+    """The histories behind a chain's counts, and the arguments with which they were counted."""
+
+    histories: Histories
+    stops: Mask | None = None
+    exact: Mask | None = None
+
+    def positions_among(self, names: Sequence[Hashable]) -> Ints:
+        """Those of the histories' states, or UNKNOWN for one that the chain leaves out."""
+        positions = {name: at for at, name in enumerate(names)}
+        return np.array([positions.get(name, UNKNOWN) for name in self.histories.names])
+
+
+_BY_RECORD = ("starts", "states", "first", "last", "followed", "weights", "groups")
 
 
 def ends_of(starts: Mask) -> Mask:

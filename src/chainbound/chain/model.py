@@ -12,11 +12,12 @@ from scipy import sparse
 from chainbound.arguments.matrices import Entries, Matrix, entries_of, entries_over, frame_names
 from chainbound.arguments.precision import precision_of
 from chainbound.chain.account import Account
-from chainbound.chain.counts import Learner
+from chainbound.chain.counts import Learner, checked_confidence
 from chainbound.chain.crosstabs import square_counts
+from chainbound.chain.histories import Counted
 from chainbound.chain.intervals import checked_outflow, checked_rows
 from chainbound.chain.mixing import with_sets
-from chainbound.chain.rates import uniformised
+from chainbound.chain.rates import nominal_rows, uniformised
 from chainbound.chain.rewards import Rewards
 from chainbound.chain.skips import Skips
 from chainbound.chain.steps import Step
@@ -31,6 +32,7 @@ from chainbound.rows.sets import RowSets
 from chainbound.rows.table import Rows
 from chainbound.states.space import Selection, StateSpace
 lazy from chainbound.chain.many import Chains
+lazy from chainbound.chain.restepping import with_step
 
 Names = Iterable[Hashable] | None
 Labels = Mapping[str, Selection] | None
@@ -70,6 +72,10 @@ class Chain(Tabular):
     """How much of its file was used, and what was left out."""
     skips: Skips | None = None
     """The states whose entries the counts miss, since the histories left them again between two snapshots."""
+    counted: Counted | None = None
+    """The histories behind the counts, if the chain was read from any."""
+    widened: tuple[Hashable, ...] = ()
+    """The states whose rows are wider than their counts ask for, since the histories show memory or drift there."""
 
     @classmethod
     def from_intervals(
@@ -133,8 +139,7 @@ class Chain(Tabular):
         transition is impossible. With `dirichlet`, the rows are instead those of the imprecise Dirichlet model
         with that prior strength, which states no confidence.
         """
-        if not (isinstance(confidence, Real) and 0 < confidence < 1):
-            raise InputError(f"The confidence is {confidence!r}. Give a number between 0 and 1, such as 0.95.")
+        confidence = checked_confidence(confidence)
         if unseen not in ("possible", "impossible"):
             raise InputError(f"unseen is {unseen!r}. Give 'possible' or 'impossible'.")
         entries, space = _read(counts, states, labels, counted=True)
@@ -156,18 +161,31 @@ class Chain(Tabular):
         return cls(space, *learner.sets(), description, unobserved, totals=entries.sums(entries.sources), counts=table)
 
     @classmethod
-    def from_rates(cls, lower: Matrix, upper: Matrix = None, states: Names = None, *, labels: Labels = None) -> Chain:
+    def from_rates(
+        cls,
+        lower: Matrix,
+        upper: Matrix = None,
+        states: Names = None,
+        *,
+        labels: Labels = None,
+        estimate: Matrix = None,
+    ) -> Chain:
         """The chain in continuous time whose rates lie between `lower` and `upper`. The diagonal is ignored.
 
         Each rate varies on its own, and over time. So where many edges share one, the bounds only enclose.
-        Without `upper`, the rates are exact.
+        Without `upper`, the rates are exact. `estimate` gives the nominal rates, which lie between the two.
         """
         upper = lower if upper is None else upper
         least, space = _read(lower, states, labels, other=upper)
-        rows, rate, own_rates = uniformised(least, _read(upper, space.names, None, other=lower)[0], space.names)
+        most = _read(upper, space.names, None, other=lower)[0]
+        rows, rate, own_rates = uniformised(least, most, space.names)
         sets = RowSets.of_intervals(rows)
+        nominal = sets if sets.is_precise() else None
+        if estimate is not None:
+            rates = _read(estimate, space.names, None, other=lower)[0]
+            nominal = RowSets.of_intervals(nominal_rows(least, rates, most, space.names))
         description = "rates" if sets.is_precise() else "intervals of rates, each varying on its own"
-        return cls(space, sets, sets if sets.is_precise() else None, description, rate=rate, own_rates=own_rates)
+        return cls(space, sets, nominal, description, rate=rate, own_rates=own_rates)
 
     @classmethod
     def from_vertices(cls, matrices: Iterable[Matrix], states: Names = None, *, labels: Labels = None) -> Chain:
@@ -216,6 +234,13 @@ class Chain(Tabular):
             self.skips and replace(self.skips, recount=None),
         )
         return replace(self, rows=rows, nominal=nominal, totals=None, description=description, skips=skips)
+
+    def with_step(self, length: float | str) -> Chain:
+        """This chain in steps of another length: `1 / 12` of the present one or of the unit of time, or `"month"`.
+
+        A shorter step goes through the matrix's logarithm, and a note says how well that fits. Bounds are approximate.
+        """
+        return with_step(self, length)
 
     def stopped_at(self, states: Selection) -> Chain:
         """The chain for a question that ends in these states. It is this one, unless its counts skipped entries there.

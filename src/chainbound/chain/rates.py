@@ -22,14 +22,14 @@ class Uniformised(NamedTuple):
     own_rates: Floats | None
 
 
-def uniformised(lower: Entries, upper: Entries, names: Sequence[Hashable]) -> Uniformised:
-    lower, upper = (
-        Entries(each.size, *(part[each.sources != each.targets] for part in each[1:])) for each in (lower, upper)
-    )
+def uniformised(
+    lower: Entries, upper: Entries, names: Sequence[Hashable], step_rates: Floats | None = None
+) -> Uniformised:
+    lower, upper = _jumps(lower), _jumps(upper)
     for rates in (lower, upper):
         is_rate = (rates.values >= 0) & (rates.values < _MAX_RATE)
         rates.refuse(~is_rate, names, "rate", "Give a finite rate of at least 0.")
-    step_rates = _step_rates(lower, upper)
+    step_rates = _step_rates(lower, upper) if step_rates is None else step_rates
     for rates in (lower, upper):
         rates.refuse(
             rates.divided(step_rates).values * step_rates[rates.sources] != rates.values,
@@ -46,6 +46,20 @@ def uniformised(lower: Entries, upper: Entries, names: Sequence[Hashable]) -> Un
     rate = float(step_rates.max())
     own_rates = None if (step_rates == rate).all() else step_rates
     return Uniformised(rows=checked_rows(lower, upper, names, outflow), rate=rate, own_rates=own_rates)
+
+
+def nominal_rows(lower: Entries, estimate: Entries, upper: Entries, names: Sequence[Hashable]) -> Rows:
+    """Those of exact rates between two bounds, at the bounds' rate of steps."""
+    lower, estimate, upper = _jumps(lower), _jumps(estimate), _jumps(upper)
+    keys = np.union1d(estimate.keys(), upper.keys())
+    least, rates, most = (each.spread_over(keys) for each in (lower, estimate, upper))
+    cells = Entries(estimate.size, *np.divmod(keys, estimate.size), rates)
+    cells.refuse(~((least <= rates) & (rates <= most)), names, "estimate", "Keep it between its bounds.")
+    return uniformised(estimate, estimate, names, _step_rates(lower, upper)).rows
+
+
+def _jumps(rates: Entries) -> Entries:
+    return Entries(rates.size, *(part[rates.sources != rates.targets] for part in rates[1:]))
 
 
 def _step_rates(lower: Entries, upper: Entries) -> Floats:

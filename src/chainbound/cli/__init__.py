@@ -6,6 +6,7 @@ lazy from importlib.metadata import version
 
 import typer
 
+from chainbound.cli.check import check
 from chainbound.cli.common.streams import OutputError, guard_standard_streams
 from chainbound.cli.common.terminal import reporting, say
 from chainbound.cli.convert import convert
@@ -20,7 +21,7 @@ from chainbound.cli.show import show
 from chainbound.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (show, hit, cost, verify, convert, filter, fit, orbit, sensors, examples):
+for command in (show, check, hit, cost, verify, convert, filter, fit, orbit, sensors, examples):
     app.command()(reporting(command))
 
 

@@ -10,7 +10,6 @@ import typer
 
 import chainbound as cb
 from chainbound.cli.common.answers import (
-    bounds_printout,
     influences,
     influences_printout,
     limits_in,
@@ -27,6 +26,7 @@ from chainbound.cli.common.model_options import Reader, reads_a_chain, recounted
 from chainbound.cli.common.options import (
     ChainsArgument,
     FromOption,
+    PortfolioOption,
     SaveOption,
     SensitivityOption,
     ToleranceOption,
@@ -39,6 +39,8 @@ from chainbound.cli.common.options import (
 )
 from chainbound.cli.common.output import Format, FormatOption
 from chainbound.cli.common.printouts import Printout, write_printouts
+from chainbound.cli.common.starts import Starts, refuse_beside_portfolio
+from chainbound.cli.common.table import bounds_printout, numbers_for
 from chainbound.errors import InputError
 
 _ITEM = re.compile(r"\s*(.+?)\s*=\s*(?:\[([^,=]+),([^,=]+)\]|([^,=]+))\s*")
@@ -65,6 +67,7 @@ def cost(
     ] = None,
     count: Annotated[Literal["start", "end", "half"], typer.Option(help="Which state a step counts in.")] = "start",
     start: FromOption = None,
+    portfolio: PortfolioOption = None,
     sensitivity: SensitivityOption = None,
     tolerance: ToleranceOption = 1e-9,
     save: SaveOption = None,
@@ -76,8 +79,9 @@ def cost(
     require_one_model(models, scheduler, {"--save": save, "--plot": plot})
     check_output("--save", save, read.files(models))
     check_figure(plot, [*read.files(models), save])
+    refuse_beside_portfolio(portfolio, {"--from": start, "--sensitivity": sensitivity})
     rate = numbers_in(discount, "--discount", share, "3%")[0]
-    more = rate, steps_per_year, count, start, sensitivity, tolerance, save, plot, output
+    more = rate, steps_per_year, count, start, portfolio, sensitivity, tolerance, save, plot, output
     write_printouts(_Cost(costs, until or [], limits_in(within), *more).printout, read, models, scheduler, output)
 
 
@@ -90,6 +94,7 @@ class _Cost:
     steps_per_year: float | None
     count: Literal["start", "end", "half"]
     start: list[str] | None
+    portfolio: str | None
     sensitivity: str | None
     tolerance: float
     save: Path | None
@@ -99,7 +104,7 @@ class _Cost:
     def printout(self, chain: cb.Chain) -> Printout:
         stop, (on_states, on_moves) = chain.mask(names_in(self.until, chain.states)), _costs(self.costs, chain)
         notes = [self._convention(chain), *unmatched("--until", self.until, stop)]
-        shown = shown_states(chain, self.start, self.output, notes)
+        shown = shown_states(chain, self.start, self.output, [] if self.portfolio else notes)
         more: dict[str, Any] = {"transition_cost": on_moves, "steps_per_year": self.steps_per_year}
         totals = [
             cb.expected_cost(chain, on_states, stop, limit, self.discount, self.count, self.tolerance, **more)
@@ -112,7 +117,9 @@ class _Cost:
             printout, figure = influences_printout(what, ranking, self.output), ranking_rows(what, ranking)
         else:
             notes += unknown_estimates({"cost": totals}, stop, shown)
-            printout = bounds_printout({"cost": totals}, self.limits, shown, self.output, bool(self.start))
+            starts = Starts.of(chain, shown, self.portfolio)
+            numbers = numbers_for({"cost": totals}, self.limits, starts, bool(self.start or self.portfolio))
+            printout = bounds_printout(totals[0].chain, numbers, self.limits, starts, self.output)
             title, states = f"Expected cost{span(chain, self.limits[-1])}", plotted_states(chain, self.start, stop)
             figure = {"": {title: lambda ax: cb.plot_bounds(totals[-1], states=states, ax=ax)}}
         if self.save is not None:

@@ -26,7 +26,9 @@ from chainbound.formats.text import FilePath, extension, naming, read_bytes, rea
 from chainbound.formats.writing import write_atomically
 from chainbound.states.space import Selection
 
-Kind = Literal["counts", "probabilities", "percent", "rates", "weights", "log", "sequences", "paths", "letters"]
+Kind = Literal[
+    "counts", "probabilities", "percent", "rates", "weights", "log", "sequences", "paths", "letters", "visits"
+]
 
 
 def read_chain(
@@ -45,6 +47,9 @@ def read_chain(
     watched_to: Any = None,
     missing: Any = None,
     exact: Selection | None = None,
+    assume: Literal["markov"] | None = None,
+    order: Literal[1, 2] | None = None,
+    by: str | None = None,
     day_first: bool | None = None,
     id_column: str | None = None,
     time_column: str | None = None,
@@ -59,7 +64,8 @@ def read_chain(
     """The chain in a file, a frame or a Series. Its `description`, `account` and `notes` say how that was read.
 
     Options are needed only for what the file cannot say, and an error then names the one to give.
-    `allowed` is a mask, or a table's file that is not 0 where a transition is allowed.
+    `allowed` is a mask, or a table's file that is not 0 where a transition is allowed. Histories are tested
+    for memory, for drift and `by` a column, and the rows that they reject are widened unless `assume` is "markov".
     """
     options = Options(
         **{name: value for name, value in locals().items() if name != "path"} | {"allowed": _mask(allowed)}

@@ -49,11 +49,16 @@ class Options:
         ends = space.mask(list(absorbing)) | space.mask(() if declared is None else declared)
         if self.peek("kind") == "weights":
             return _in_proportion(counts, names, ends, more.get("labels"))
-        keys = ("confidence", "unseen", "allowed", "dirichlet")
-        given = {name: value for name in keys if (value := self.take(name)) is not None}
-        if isinstance(given.get("allowed"), Counts):
-            given["allowed"] = _pattern(given["allowed"], names)
+        given = self.for_cells() | ({} if (allowed := self.allowed_among(names)) is None else {"allowed": allowed})
         return Chain.from_counts(counts, names, absorbing=ends, **more | given)
+
+    def for_cells(self) -> dict[str, Any]:
+        """Those that say which interval a count gives."""
+        return {name: value for name in ("confidence", "unseen", "dirichlet") if (value := self.take(name)) is not None}
+
+    def allowed_among(self, names: Sequence[Hashable]) -> Any:
+        allowed = self.take("allowed")
+        return _pattern(allowed, names) if isinstance(allowed, Counts) else allowed
 
     def refuse_unused(self) -> None:
         for name in sorted(self._unused):

@@ -7,20 +7,21 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from chainbound.analysis.confidence import quick_intervals, why_no_interval
 from chainbound.arguments.checks import real_array
 from chainbound.errors import InputError
-from chainbound.plots.bounds import bounds_entry, chosen_states
+from chainbound.plots.bounds import bounds_entry, chosen_states, interval_entry
 from chainbound.plots.canvas import FAINT, INK, SERIES, add_legend, axes_for, series, spread
 from chainbound.questions.by_when import Range
 from chainbound.states.space import Selection
 
-_BY_DEFAULT, _POINTS = 3, 500
+_BY_DEFAULT, _POINTS, _INTERVALS = 3, 500, 20
 
 
 def plot_curve(
     curve: Range, *, states: Selection | None = None, limits: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The band between the bounds of a `hitting_curve`, with the estimate dashed.
+    """The band between the bounds of a `hitting_curve`, with the estimate dashed. For counts, 95% intervals are darker.
 
     It shows up to six of `states`, by default three, spread from the least to the most likely to hit.
     `limits` are those of the curve's rows, unless they are 0, 1, 2 and so on.
@@ -40,11 +41,20 @@ def plot_curve(
 
     ax, alone = axes_for(ax), len(shown) == 1
     entries: list[tuple[Artist, object]] = []
+    sampled = np.union1d(spread(size, _INTERVALS), np.geomspace(1, size, _INTERVALS // 2).astype(int) - 1)
+    narrow = None
+    if not why_no_interval(curve):
+        narrow = quick_intervals(curve, 1.0 * (np.arange(curve.lower.shape[1]) == shown[:, None]), sampled)
     for number, state in enumerate(shown.tolist()):
         style = series(number)
         style.update(linewidth=1.2, markersize=0 if alone else 4, markevery=0.15 if size > 20 else 1)
         x, lower, upper = steps[points], curve.lower[points, state], curve.upper[points, state]
         ax.fill_between(x, lower, upper, color=style["color"], alpha=0.3 / len(shown) ** 0.7, linewidth=0)
+        if narrow is not None:
+            low, high = (end[:, number] for end in narrow)
+            ax.fill_between(
+                steps[sampled], low, high, color=style["color"], alpha=0.5, linewidth=0, label="95% interval"
+            )
         entries.append((ax.plot(x, lower, x, upper, **style)[0], curve.chain.states[state]))
         if curve.estimate is not None:
             style.update(color=INK if alone else style["color"], markerfacecolor="white")
@@ -52,6 +62,7 @@ def plot_curve(
     title = f"from {len(shown)} of {len(asked):,} states" if len(shown) < len(asked) else "from"
     if alone:
         title, entries = f"from {entries[0][1]}", [bounds_entry()]
+    entries += [interval_entry()] * (narrow is not None)
     if curve.estimate is not None and not np.isnan(curve.estimate[-1, shown]).all():
         entries.append((Line2D([], [], color=INK, linestyle="--", linewidth=1.2), "estimate"))
     add_legend(ax, entries, title)
@@ -61,5 +72,8 @@ def plot_curve(
     )
     ax.grid(axis="y", color=FAINT)
     ax.margins(x=0)
-    ax.set(xlabel="steps" if in_steps else "time", ylabel="probability")
+    ax.set(
+        xlabel="steps" if in_steps else "time",
+        ylabel="probability of a first hit" if curve.is_marginal else "probability",
+    )
     return ax

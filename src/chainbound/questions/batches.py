@@ -64,8 +64,9 @@ def _ranges(first: Range, question: Any, chains: Chains) -> list[Range] | None:
     if warned or not whole.tight:
         return None
     shape, ends = (*whole.lower.shape[:-1], len(chains), -1), (whole.lower, whole.upper, whole.estimate)
+    same = first.subject, first.is_marginal, first._objective
     lower, upper, estimate = (np.moveaxis(np.reshape(each, shape), -2, 0) for each in ends)
-    return [Range(chain, lower[at], upper[at], estimate[at], True, first.subject) for at, chain in enumerate(chains)]
+    return [Range(chain, lower[at], upper[at], estimate[at], True, *same) for at, chain in enumerate(chains)]
 
 
 class _Ends(Sequence[End]):

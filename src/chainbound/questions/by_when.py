@@ -17,7 +17,7 @@ from chainbound.questions.question import hitting_parts, in_words, objective_on
 from chainbound.rows.table import GREATEST, LEAST
 from chainbound.runtime.workers import run_each, warn
 from chainbound.solve.horizon.limits import curve
-from chainbound.solve.objective import Quantity
+from chainbound.solve.objective import Objective, Quantity
 from chainbound.states.space import Selection
 
 _MAX_CELLS = 2e8
@@ -36,6 +36,9 @@ class Range(Tabular):
     """Whether some process attains each end. If not, they only enclose."""
     subject: str = "a quantity"
     """What is bounded, in words."""
+    is_marginal: bool = False
+    """For a curve: whether it is that of a first hit at each step."""
+    _objective: Objective | None = None
 
     def __getitem__(self, state: Hashable) -> tuple[Floats, Floats]:
         position = self.chain.space.index(state)
@@ -43,7 +46,10 @@ class Range(Tabular):
 
     def _table(self, brief: bool) -> Table:
         limits, states = np.divmod(np.arange(self.lower.size), len(self.chain.states))
-        keys = {"within": limits if self.lower.ndim > 1 else None, "state": Named(self.chain.states, states)}
+        keys = {
+            "step" if self.is_marginal else "within": limits if self.lower.ndim > 1 else None,
+            "state": Named(self.chain.states, states),
+        }
         estimate = None if self.estimate is None else self.estimate.ravel()
         ends = {"lower": self.lower.ravel(), "upper": self.upper.ravel(), "estimate": estimate}
         return Table(
@@ -51,25 +57,38 @@ class Range(Tabular):
         )
 
 
-def hitting_curve(chain: Chain, target: Selection, *, steps: int, avoid: Selection | None = None) -> Range:
-    """`hitting_probability` within 0, 1, ..., `steps`, as (steps + 1) x states, from one pass."""
+def hitting_curve(
+    chain: Chain, target: Selection, *, steps: int, avoid: Selection | None = None, marginal: bool = False
+) -> Range:
+    """`hitting_probability` within 0, 1, ..., `steps`, as (steps + 1) x states, from one pass.
+
+    If `marginal`, it is the chance that the first hit comes at each step. Those bounds are far narrower than the
+    differences of the others.
+    """
     chain.require_steps()
     chain, goal, moving = hitting_parts(chain, target, avoid)
     steps = whole_number(steps, "The number of steps", 0, _MAX_CELLS // len(goal))
-
     objective = objective_on(chain, Quantity.PROBABILITY, moving, final=1.0 * goal, limit=steps)
 
-    def outer_end(sense: int) -> Floats:
-        return np.concatenate([part.end(sense) for part in curve(chain.rows, objective, sense, _CURVE_TOLERANCE)])
+    def outer_end(sense: int, asked: Objective = objective) -> Floats:
+        return np.concatenate([part.end(sense) for part in curve(chain.rows, asked, sense, _CURVE_TOLERANCE)])
 
-    if chain.rows.is_precise():
+    def first_hits(sense: int) -> Floats:
+        """After the first step, a state that has stopped is worth nothing."""
+        next_step = outer_end(sense, replace(objective, limit=1))[1] * moving
+        return np.vstack([goal, outer_end(sense, replace(objective, final=next_step, limit=steps - 1))])
+
+    if chain.rows.is_precise() and not marginal:
         lower, upper = map(np.concatenate, zip(*curve(chain.rows, objective, GREATEST, _CURVE_TOLERANCE), strict=True))
     else:
         size = 0 if chain.rows.oracles else len(chain.rows.table.indices)
-        lower, upper = run_each(outer_end, [LEAST, GREATEST], size=size)
+        lower, upper = run_each(first_hits if marginal and steps else outer_end, [LEAST, GREATEST], size=size)
     nominal = _nominal(chain)
-    estimate = _agreed(hitting_curve(nominal, goal, steps=steps, avoid=avoid)) if nominal else None
-    return _range(chain, lower, upper, estimate, True, f"the probability of hitting {in_words(chain, goal)}")
+    estimate = _agreed(hitting_curve(nominal, goal, steps=steps, avoid=avoid, marginal=marginal)) if nominal else None
+    subject = f"the probability of {'first ' * marginal}hitting {in_words(chain, goal)}"
+    return replace(
+        _range(chain, lower, upper, estimate, True, subject), is_marginal=bool(marginal), _objective=objective
+    )
 
 
 def hitting_quantile(

@@ -8,11 +8,9 @@ import chainbound as cb
 from chainbound.cli.common.options import names_in, numbers_in
 from chainbound.cli.common.output import Format
 from chainbound.cli.common.printouts import Printout
-from chainbound.display import cell_text, rounded_outward
 from chainbound.errors import InputError, listing
 
 _READABLE = 50  # states in a table
-_MOST_INTERVALS = 30
 
 Answers = Mapping[str, Sequence[Any]]
 """For each column's name, the bounds for each limit, or one for all limits."""
@@ -66,35 +64,6 @@ def shown_states(chain: cb.Chain, start: list[str] | None, output: Format, notes
     return shown
 
 
-def bounds_printout(
-    answers: Answers, limits: Sequence[float | None], shown: list[int], output: Format, sure: bool
-) -> Printout:
-    """`sure` adds each number's confidence interval, where there is one."""
-    chain, limited = next(iter(answers.values()))[0].chain, limits[0] is not None
-    sure = sure and chain.totals is not None and len(shown) * len(limits) <= _MOST_INTERVALS
-    columns, cells = ["state", *["within"] * limited], []
-    for name, by_limit in answers.items():
-        parts = [_columns(name, bounds, shown, output, sure) for bounds in by_limit]
-        columns += parts[0]
-        cells.append([list(zip(*part.values(), strict=True)) for part in parts])
-    notes = []
-    if any("interval" in title for title in columns):
-        notes.append(
-            "An interval is approximate, not certified, and holds at 95% for its one number. The bounds hold for all "
-            "at once."
-        )
-    rows = [
-        [
-            chain.states[state],
-            *[limit] * limited,
-            *(cell for each in cells for cell in each[min(which, len(each) - 1)][at]),
-        ]
-        for at, state in enumerate(shown)
-        for which, limit in enumerate(limits)
-    ]
-    return Printout(columns, rows, notes, {})
-
-
 def influences(bounds: cb.Bounds, shown: list[int], by: Any) -> list[cb.Influence]:
     if len(shown) != 1:
         raise InputError("--sensitivity is for one number. Name one state with --from.")
@@ -113,7 +82,7 @@ def unknown_estimates(answers: Answers, ignored: Any, shown: list[int]) -> Itera
     chain = everything[0].chain
     unobserved = [name for name in chain.unobserved if not ignored[chain.space.index(name)]]
     if unobserved and any(
-        each.estimate is not None and any(map(math.isnan, each.estimate[shown])) for each in everything
+        each.estimate is not None and any(map(math.isnan, each.estimate[..., shown].flat)) for each in everything
     ):
         yield (
             f"No transition was counted from {listing(unobserved)}, so the chain may go anywhere from there, "
@@ -126,31 +95,3 @@ def _starts(chain: cb.Chain, start: list[str]) -> Any:
     for note in unmatched("--from", start, mask):
         raise InputError(f"{note} Leave it out to see the states.")
     return mask
-
-
-def _columns(name: str, bounds: Any, shown: list[int], output: Format, sure: bool) -> dict[str, Sequence[Any]]:
-    lower, upper, readable = bounds.lower[shown].tolist(), bounds.upper[shown].tolist(), output is Format.TABLE
-    title = f"mean time{in_unit(bounds.chain)}" if name == "time" else name.replace("_", " ")
-    columns: dict[str, Sequence[Any]] = (
-        {title: list(map(rounded_outward, lower, upper, strict=False))}
-        if readable
-        else {f"{name}_lower": lower, f"{name}_upper": upper}
-    )
-    if bounds.estimate is not None:
-        columns[f"{name}{':' if readable else '_'}estimate"] = bounds.estimate[shown].tolist()
-    if sure and name in ("probability", "time", "cost"):
-        try:
-            low, high = zip(*(cb.confidence_interval(bounds, bounds.chain.states[at]) for at in shown), strict=True)
-        except InputError:  # too large, or no such interval for this question
-            low = high = (math.nan,) * len(shown)
-        if readable:
-            columns[f"{name}:95% interval"] = [
-                "?" if math.isnan(a) else f"[{_rough(a)}, {_rough(b)}]" for a, b in zip(low, high, strict=True)
-            ]
-        else:
-            columns |= {f"{name}_interval_low": low, f"{name}_interval_high": high}
-    return columns
-
-
-def _rough(value: float) -> str:
-    return cell_text(float(f"{value:.4g}"))

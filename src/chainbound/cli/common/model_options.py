@@ -1,6 +1,7 @@
 """The options that say how to read a chain's file, which several commands share."""
 
 import inspect
+import math
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -29,7 +30,9 @@ _LISTS = ("absorbing", "exact", "missing", "outcomes")
 _OPTIONS = {
     "uncertainty": _option(str, f"Widen exact probabilities: {', '.join(_UNCERTAINTIES)}.", "KIND:SIZE"),
     "kind": _option(
-        Literal["counts", "probabilities", "percent", "rates", "weights", "log", "sequences", "paths", "letters"],
+        Literal[
+            "counts", "probabilities", "percent", "rates", "weights", "log", "sequences", "paths", "letters", "visits"
+        ],
         "What the table holds.",
         None,
         "--as",
@@ -46,6 +49,10 @@ _OPTIONS = {
     "watched_to": _option(str, "Logs: the end of observation: a date, end, or last-row.", "END"),
     "missing": _option(list[str], "Histories: the codes for an unknown state, or none.", "CODES"),
     "exact": _option(list[str], "Visits: states whose entries are always recorded, such as death.", "STATES"),
+    "assume": _option(Literal["markov"], "Histories: do not widen the rows that show memory or drift."),
+    "order": _option(int, "Histories: 2 makes the previous state part of the state.", "N"),
+    "by": _option(str, "Histories: also test for differences by this column.", "NAME"),
+    "with_step": _option(str, "Change to steps of this length, such as month or 1/12.", "TIME"),
     "day_first": _option(bool, "Logs: how to read 01/02/2024.", None, "--day-first/--month-first"),
     "id_column": _option(str, "Logs: the column that tells units apart.", "NAME"),
     "time_column": _option(str, "Logs: the column of dates or times.", "NAME"),
@@ -71,12 +78,20 @@ class Reader:
 
     def __call__(self, path: Path) -> cb.Chain:
         options = dict(self.given)
-        uncertainty = options.pop("uncertainty", None)
+        uncertainty, step = options.pop("uncertainty", None), options.pop("with_step", None)
         options |= {name: names_in(options[name]) for name in _LISTS if name in options}
         if "confidence" in options:
             options["confidence"] = numbers_in(options["confidence"], "--confidence", share, "0.95")[0]
         chain = cb.read_chain(path, **options)
-        return chain if uncertainty is None else chain.with_uncertainty(uncertainty_in(uncertainty))
+        chain = chain if uncertainty is None else chain.with_uncertainty(uncertainty_in(uncertainty))
+        if step is not None and "/" in step:
+            step = numbers_in(step, "--with-step", _quotient, "1/12")[0]
+        return chain if step is None else chain.with_step(step)
+
+
+def _quotient(text: str) -> float:
+    numerator, denominator = map(float, text.split("/"))
+    return numerator / denominator if denominator else math.inf
 
 
 def reads_a_chain(command: Callable[..., None]) -> Callable[..., None]:

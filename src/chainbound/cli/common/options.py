@@ -38,6 +38,11 @@ def states_option(name: str, description: str) -> Any:
     return typer.Option(name, metavar="STATES", help=description)
 
 
+PortfolioOption = Annotated[
+    str | None, typer.Option(metavar="EXPOSURES", help="Start from a mix of states, such as A=600,BBB=400.")
+]
+
+
 def names_in(options: Iterable[str], known: Container[object] = ()) -> list[str]:
     """The names or expressions in repeated, comma-separated options. A `known` name may itself hold a comma."""
 

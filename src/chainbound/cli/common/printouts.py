@@ -15,15 +15,10 @@ from chainbound.errors import InputError
 
 class Printout(NamedTuple):
     columns: Sequence[str]
-    """A table shows only what follows a colon."""
     rows: Sequence[Sequence[Any]]
     notes: list[str]
     about: dict[str, Any]
     """More for JSON."""
-
-    @property
-    def titles(self) -> list[str]:
-        return [title.rpartition(":")[2] for title in self.columns]
 
 
 def write_printouts(
@@ -38,10 +33,9 @@ def write_printouts(
         printouts = cb.answer_each(partial(_named_printout, printout_of), jobs, executor=executor)
     whole = printouts[0] if len(models) == 1 else _stacked(models, printouts)
     later = [prefix + note for (prefix, _), printout in zip(jobs, printouts, strict=True) for note in printout.notes]
-    titles = whole.titles if output is Format.TABLE else whole.columns
     steps = {chain.step for _, chain in jobs}
     step = {"step": str(steps.pop())} if len(steps) == 1 and None not in steps else {}
-    write_rows(output, titles, whole.rows, about=whole.about | step | {"notes": notes + later})
+    write_rows(output, whole.columns, whole.rows, about=whole.about | step | {"notes": notes + later})
     _said("", later)
 
 

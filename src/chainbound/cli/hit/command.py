@@ -16,6 +16,7 @@ from chainbound.cli.common.model_options import Reader, reads_a_chain
 from chainbound.cli.common.options import (
     ChainsArgument,
     FromOption,
+    PortfolioOption,
     SaveOption,
     SensitivityOption,
     ToleranceOption,
@@ -24,9 +25,11 @@ from chainbound.cli.common.options import (
 )
 from chainbound.cli.common.output import Format, FormatOption
 from chainbound.cli.common.printouts import Printout, write_printouts
+from chainbound.cli.common.starts import refuse_beside_portfolio
 from chainbound.cli.hit.figures import graph_rows, overview
 from chainbound.cli.hit.findings import Findings, HitQuestion
 from chainbound.cli.hit.report import report_page
+from chainbound.errors import InputError
 
 
 @reads_a_chain
@@ -38,6 +41,8 @@ def hit(
     avoid: Annotated[list[str] | None, states_option("--avoid", "Count a hit only before any of these.")] = None,
     within: WithinOption = None,
     start: FromOption = None,
+    portfolio: PortfolioOption = None,
+    marginal: Annotated[bool, typer.Option("--marginal", help="Add the chance of a first hit at each limit.")] = False,
     quantile: Annotated[float | None, typer.Option(metavar="LEVEL", help="Add this quantile of the time: 0.5.")] = None,
     given_hit: Annotated[bool, typer.Option("--given-hit", help="Add the mean time, given a hit.")] = False,
     risk: Annotated[float, typer.Option(help="Add log E[exp(risk * time)] / risk.")] = 0.0,
@@ -57,7 +62,11 @@ def hit(
     check_figure(plot, [*inputs, save])
     check_figure(graph, [*inputs, save, plot], "--graph")
     check_output("--report", report, [*inputs, save], (".html", ".htm"))
-    more = quantile, given_hit, risk, sensitivity, tolerance
+    for_states = {"--from": start, "--marginal": marginal, "--quantile": quantile, "--given-hit": given_hit}
+    refuse_beside_portfolio(portfolio, for_states | {"--risk": risk, "--sensitivity": sensitivity})
+    if marginal and within is None:
+        raise InputError("--marginal needs the steps to show. Give them with --within, as in --within 1,2,3.")
+    more = portfolio, marginal, quantile, given_hit, risk, sensitivity, tolerance
     question = HitQuestion(target, avoid or [], limits_in(within), start, *more)
     job = _Hit(question, output, save, plot, graph, report, models[0], command_line(context))
     write_printouts(job.printout, read, models, scheduler, output)

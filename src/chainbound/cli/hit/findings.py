@@ -10,7 +10,6 @@ import chainbound as cb
 from chainbound.cli.common.answers import (
     Answers,
     asked_states,
-    bounds_printout,
     influences,
     shown_states,
     span,
@@ -21,7 +20,12 @@ from chainbound.cli.common.model_options import recounted
 from chainbound.cli.common.options import names_in
 from chainbound.cli.common.output import Format
 from chainbound.cli.common.printouts import Printout
+from chainbound.cli.common.starts import Starts
+from chainbound.cli.common.table import Numbers, bounds_printout, numbers_for, with_observed
 from chainbound.errors import listing
+lazy from chainbound.analysis.records.observed import observed_rates
+
+_MOST_OBSERVED = 1_000  # states
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class HitQuestion:
     avoid: list[str]
     limits: Sequence[float | None]
     start: list[str] | None
+    portfolio: str | None
+    marginal: bool
     quantile: float | None
     given_hit: bool
     risk: float
@@ -61,7 +67,12 @@ class Findings:
     @cached_property
     def answers(self) -> Answers:
         chain, asked = self.chain, self.question
-        answers: dict[str, list[Any]] = {"probability": self.probabilities, "time": [self.time]}
+        answers: dict[str, list[Any]] = {"probability": self.probabilities}
+        if asked.marginal:
+            steps = max(int(limit or 0) for limit in asked.limits)
+            curve = cb.hitting_curve(chain, self.goal, steps=steps, avoid=self.barred, marginal=True)
+            answers["first_hit"] = [curve] * len(asked.limits)
+        answers["time"] = [self.time]
         if asked.quantile is not None:
             answers["quantile"] = [cb.hitting_quantile(chain, self.goal, asked.quantile, avoid=self.barred)]
         if asked.given_hit:
@@ -90,12 +101,28 @@ class Findings:
         """To read, on the terminal or on a page."""
         return self.printout(Format.TABLE)
 
+    def numbers(self, starts: Starts) -> dict[str, list[Numbers]]:
+        """Where the records reject one matrix, the observed rates stand in place of the narrow intervals."""
+        asked, chain = self.question, self.probabilities[0].chain
+        numbers = numbers_for(self.answers, asked.limits, starts, bool(asked.start or asked.portfolio))
+        if chain.widened and starts.portfolio is None and len(starts.states) <= _MOST_OBSERVED:
+            observed = observed_rates(chain, self.goal, self.barred, starts.states, asked.limits)
+            numbers["probability"] = [
+                with_observed(each, observed, at) for at, each in enumerate(numbers["probability"])
+            ]
+        return numbers
+
+    def starts(self, output: Format, notes: list[str]) -> Starts:
+        asked = self.question
+        return Starts.of(
+            self.chain, shown_states(self.chain, asked.start, output, [] if asked.portfolio else notes), asked.portfolio
+        )
+
     def printout(self, output: Format) -> Printout:
-        asked, notes = self.question, list[str]()
-        shown = shown_states(self.chain, asked.start, output, notes)
-        found = bounds_printout(self.answers, asked.limits, shown, output, bool(asked.start))
+        starts = self.starts(output, notes := list[str]())
+        found = bounds_printout(self.probabilities[0].chain, self.numbers(starts), self.question.limits, starts, output)
         return found._replace(
-            notes=notes + recounted(self.chain, self.probabilities[0].chain) + self._notes(shown) + found.notes,
+            notes=notes + recounted(self.chain, self.probabilities[0].chain) + self._notes(starts.states) + found.notes,
             about={"target": self.target},
         )
 

@@ -14,6 +14,7 @@ body { max-width: 60rem; margin: 2rem auto; padding: 0 1rem; color: #222; backgr
   font: 1rem/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { font-size: 1.6rem; line-height: 1.25 }
 h2 { margin-top: 2rem; border-bottom: 1px solid #ccc; font-size: 1.2rem; break-after: avoid }
+.lead { padding: .6rem .9rem; border-left: 4px solid #0072b2; background: #eef6fa; font-size: 1.1rem }
 .wide { margin: 1rem 0; overflow-x: auto }
 svg { display: block; width: 100%; min-width: 26rem; max-width: 48rem; height: auto }
 table { width: max-content; border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums }
@@ -38,6 +39,9 @@ class Page:
 
     def heading(self, text: str) -> None:
         self._body.append(_element("h2", text))
+
+    def lead(self, text: str) -> None:
+        self._body.append(f'<p class="lead">{escape(printable(text))}</p>')
 
     def paragraphs(self, *texts: str) -> None:
         self._body += [_element("p", text) for text in texts]

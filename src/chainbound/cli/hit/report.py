@@ -1,25 +1,30 @@
 """What the report of `chainbound hit` says."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 lazy from importlib.metadata import version
 
 import chainbound as cb
 from chainbound.cli.common.answers import plotted_states, span
+from chainbound.cli.common.checks import backtest_printout, backtest_rows, tests_printout
 from chainbound.cli.common.figures import ranking_rows
 from chainbound.cli.common.model_options import how_it_was_read
+from chainbound.cli.common.output import Format
 from chainbound.cli.hit.figures import LONG_CURVE, band_rows, bounds_panels, event, graph_rows, has_witness
 from chainbound.cli.hit.findings import Findings
 from chainbound.cli.hit.page import Page
-from chainbound.display import rounded_outward
+from chainbound.display import rounded_outward, rounded_within
 from chainbound.errors import InputError
 
+_MOST_STATES = 20  # in a matrix
 _RANKED = 10  # each takes one more solve
 _MOST_WORK, _STEPS_A_SOLVE = 3e7, 100  # entries times steps
 
 
 def report_page(found: Findings, model: Path, command: str) -> bytes:
     page = Page(f"Reaching {event(found)}: {model.name}")
+    page.lead(_answer(found))
     page.heading("The question")
     page.paragraphs(*_question(found))
     page.heading("How the input was read")
@@ -28,6 +33,8 @@ def report_page(found: Findings, model: Path, command: str) -> bytes:
     page.bullets(_assumptions(found))
     page.heading("Results")
     _results(page, found)
+    _fitted(page, found.probabilities[0].chain)
+    _checks(page, found)
     page.heading("What to measure next")
     _next_measurements(page, found)
     page.heading("The chain")
@@ -46,9 +53,78 @@ def report_page(found: Findings, model: Path, command: str) -> bytes:
     return page.content()
 
 
+def _answer(found: Findings) -> str:
+    """In a sentence, for the last limit: from the one start, or from those with the least and the greatest chance."""
+    starts, limit = found.starts(Format.TABLE, []), found.question.limits[-1]
+    numbers, chance = found.numbers(starts)["probability"][-1], f"the chance of reaching {event(found)}"
+    places = (
+        [0] if starts.portfolio is not None else [at for at, state in enumerate(starts.states) if not found.goal[state]]
+    )
+    places = sorted(places or [0], key=lambda at: (numbers.estimate or numbers.bounds[1])[at])
+
+    def clause(at: int) -> str:
+        ranges = [("its 95% interval is", numbers.interval), ("its certified bounds are", numbers.bounds)]
+        ends = [(name, (each[0][at], each[1][at])) for name, each in ranges if each is not None]
+        origin = "for the portfolio" if starts.portfolio is not None else f"for {starts.names[at]}"
+        if numbers.estimate is None or math.isnan(numbers.estimate[at]):
+            return f"within {rounded_outward(*ends[-1][1])} {origin}"
+        within = (
+            ""
+            if found.chain.rows.is_precise()
+            else ", and ".join(f"{name} {rounded_outward(*each)}" for name, each in ends)
+        )
+        return f"about {rounded_within(numbers.estimate[at], *ends[0][1])} {origin}" + f" ({within})" * bool(within)
+
+    if len(places) == 1:
+        return f"{chance[0].upper()}{chance[1:]}{span(found.chain, limit)} is {clause(places[0])}."
+    least, greatest = clause(places[0]), clause(places[-1])
+    return f"Among the states shown, {chance}{span(found.chain, limit)} runs from {least} to {greatest}."
+
+
+def _fitted(page: Page, chain: cb.Chain) -> None:
+    matrices = {
+        "The counts": chain.counts,
+        "The fitted matrix" if chain.counts is not None else "The matrix": chain.estimate,
+    }
+    for title, matrix in matrices.items():
+        if matrix is not None and len(chain.states) > _MOST_STATES:
+            page.heading(title)
+            page.paragraphs(
+                f"With {len(chain.states):,} states this is too large for a page. chainbound show prints it."
+            )
+        elif matrix is not None:
+            page.heading(title)
+            style = ",.10g" if matrix is chain.counts else ".3g"
+            cells = ([format(value, style) for value in row] for row in matrix.toarray().tolist())
+            rows = [
+                [name, *(["?"] * len(row) if name in chain.unobserved and matrix is not chain.counts else row)]
+                for name, row in zip(chain.states, cells, strict=True)
+            ]
+            page.table(["from", *map(str, chain.states)], rows)
+
+
+def _checks(page: Page, found: Findings) -> None:
+    chain, limits = found.probabilities[0].chain, [int(limit) for limit in found.question.limits if limit]
+    page.heading("Checks on the records")
+    if chain.counted is None:
+        return page.paragraphs("The input has no histories in steps, so memory and drift cannot be tested.")
+    check = cb.check_chain(chain)
+    printout = tests_printout(check, Format.TABLE)
+    page.table(printout.columns, printout.rows)
+    page.paragraphs(*printout.notes)
+    if limits:
+        shown = {found.chain.states[at] for at in found.starts(Format.TABLE, []).states}
+        backtest = [row for row in check.backtest(found.goal, limits, avoid=found.barred) if row.state in shown]
+        printout = backtest_printout(backtest, Format.TABLE)
+        page.table(printout.columns, printout.rows)
+        page.paragraphs(*printout.notes)
+        page.figure(backtest_rows(backtest, event(found)))
+    return None
+
+
 def _question(found: Findings) -> Iterator[str]:
     asked, chain = found.question, found.chain
-    start = " or ".join(asked.start) if asked.start else "each state"
+    start = " or ".join(asked.start) if asked.start else asked.portfolio or "each state"
     within = ",".join(span(chain, limit) for limit in asked.limits)
     yield (
         f"Starting from {start}, how likely is the process to reach {event(found)}{within}? And how long does it "
@@ -65,8 +141,8 @@ def _question(found: Findings) -> Iterator[str]:
 def _assumptions(found: Findings) -> Iterator[str]:
     chain = found.chain
     yield (
-        "The bounds hold only if the Markov model does: what happens next depends on the present state alone, and "
-        "not on how or when it was reached."
+        "The bounds hold only if the Markov model does: what happens next depends on the present state alone, or at "
+        "least stays within that state's bounds however and whenever it was reached."
     )
     if chain.rows.is_precise():
         yield "The model's numbers are taken as exact, so each range allows only for rounding."
@@ -78,8 +154,9 @@ def _assumptions(found: Findings) -> Iterator[str]:
         if found.question.limits[0] is not None:
             yield "Within a limit, the transitions may vary over time. One fixed model may have a narrower range."
     if chain.counts is not None:
+        process = "that changes only in the ways that were found" if chain.widened else "that does not change"
         yield (
-            "The counted transitions are taken as independent draws from a process that does not change. Bounds "
+            f"The counted transitions are taken as independent draws from a process {process}. Bounds "
             "from counts can fail by chance, as often as their confidence level allows."
         )
     unit = "A step is the period of the input's transitions" if chain.rate is None else "Time is in the rates' unit"
@@ -90,7 +167,7 @@ def _assumptions(found: Findings) -> Iterator[str]:
 
 
 def _results(page: Page, found: Findings) -> None:
-    page.table(found.table.titles, found.table.rows)
+    page.table(found.table.columns, found.table.rows)
     page.paragraphs("Ranges are rounded outward, so each contains the exact one. A question mark is an unknown value.")
     page.paragraphs(*found.table.notes)
     if (error := max(each.error for each in [*found.probabilities, found.time])) > found.question.tolerance:

@@ -36,7 +36,9 @@ _BY_OPTION: dict[str, Layout] = {
 }
 _BY_KIND: dict[str, list[Layout]] = {
     **{kind: [matrix, edges] for kind in KINDS},
+    "rates": [matrix, edges, log],
     "weights": _ALL,
+    "visits": [log],
     "log": [log],
     "sequences": [sequences, panel],
     "paths": [sequences, panel, paths],

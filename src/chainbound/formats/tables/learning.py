@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from chainbound.analysis.records.widening import widened
 from chainbound.arguments.matrices import entries_of
 from chainbound.chain.account import Account
-from chainbound.chain.histories import Histories
+from chainbound.chain.histories import Counted, Histories
 from chainbound.chain.intervals import checked_rows
+from chainbound.chain.memory import Pairs
 from chainbound.chain.model import Chain
 from chainbound.chain.skips import Skips
 from chainbound.errors import InputError, listing
@@ -54,6 +56,13 @@ def chain_of(histories: Histories, records: Records, options: Options, **more: A
             )
         more["absorbing"] = [*more.get("absorbing", ()), *_named(exact, names)]
     counter = _Counter(ended, exact, options, records, left_out, more)
+    if options.take("order", (1, 2)) == 2:
+        pairs = Pairs(counter.learned(ended.counts()))
+        with_memory, is_exact = pairs.of_histories(ended), pairs.plain.mask(_named(exact, names))[pairs.present]
+        records.notes.append(
+            "Each state is a pair: the previous state, or ? if that is not known, and the present one."
+        )
+        counter = replace(counter, histories=with_memory, exact=is_exact, pairs=pairs, n_records=len(ended.states))
     return counter(())
 
 
@@ -67,6 +76,10 @@ class _Counter:
     records: Records
     left_out: Mapping[str, int]
     more: Mapping[str, Any]
+    pairs: Pairs | None = None
+    """For order 2."""
+    n_records: int = 0
+    """Before any was split into pairs."""
 
     def __call__(self, stops: tuple[Hashable, ...]) -> Chain:
         histories, names, notes = self.histories, self.histories.names, list(self.records.notes)
@@ -76,7 +89,7 @@ class _Counter:
             raise InputError(
                 f"No id is seen at two steps in a row. Check {flag('id_column')}, the step and the end of observation."
             )
-        chain = self._learned(counts)
+        chain = self.learned(counts)
         if chain.counts is not None and histories.misses_visits():
             chain = self._under_both_readings(chain, counts, stopping)
         if self.exact.any() and histories.misses_visits():
@@ -91,10 +104,18 @@ class _Counter:
                 f"A step in which {listing(stops)} is entered counts as a move there, even if it is left again."
             )
         left_out = {**self.left_out, **histories.unused(stopping)}
-        account = Account.out_of(len(histories.states) + sum(self.left_out.values()), left_out, self.records.of)
+        account = Account.out_of(
+            (self.n_records or len(histories.states)) + sum(self.left_out.values()), left_out, self.records.of
+        )
         skipped = tuple(name for name in _named(histories.skipped(), names) if name in chain.states)
         skips = Skips(skipped, stops, self) if skipped else None
-        return replace(chain, notes=(*notes, *chain.notes), account=account, skips=skips)
+        chain = replace(chain, notes=(*notes, *chain.notes), account=account, skips=skips)
+        if chain.counts is None:
+            return chain
+        chain, given = replace(chain, counted=Counted(histories, stopping, self.exact)), self.options.for_cells()
+        if self.options.take("assume", ["markov"]):
+            return chain
+        return widened(chain, given.get("confidence", 0.95), given.get("dirichlet"))
 
     def _under_both_readings(self, chain: Chain, counts: Any, stopping: Mask | None) -> Chain:
         """Deaths are often recorded even when visits are missed, and adjacent visits then overstate them."""
@@ -108,9 +129,14 @@ class _Counter:
             f"{listing(_named(doubtful, self.histories.names))} were still recorded then. If they always were, say so "
             f"with {flag('exact')}."
         )
-        return replace(chain, rows=_hull(chain, self._learned(other)), totals=None, notes=(note, *chain.notes))
+        return replace(chain, rows=_hull(chain, self.learned(other)), totals=None, notes=(note, *chain.notes))
 
-    def _learned(self, counts: Any) -> Chain:
+    def learned(self, counts: Any) -> Chain:
+        if (pairs := self.pairs) is not None:
+            counts, given = sparse.diags_array(1.0 * pairs.is_counted) @ counts, self.options.for_cells()
+            return Chain.from_counts(
+                counts, pairs.names, absorbing=pairs.absorbing, allowed=pairs.allowed(), labels=pairs.labels, **given
+            )
         if "allowed" in self.more:  # outcomes of paths, among which no rating is withdrawn
             return self.options.chain_from_counts(counts, self.histories.names, **self.more)
         return ratings.learned(counts, self.histories.names, self.options, **self.more)

@@ -27,6 +27,11 @@ class Roles(NamedTuple):
     id: int | None
     time: list[int]
     state: int
+    group: int | None
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted({at for at in (self.id, self.state, self.group, *self.time) if at is not None})
 
 
 class Times(NamedTuple):
@@ -42,11 +47,12 @@ class Times(NamedTuple):
 class LogColumns:
     def __init__(self, table: Table, header: Row, roles: Roles) -> None:
         self._trusted_marks, self._is_frame = table.trusted_marks, table.has_header
-        self._kinds = {name: pl.Categorical(pl.Categories.random()) for name in ("id", "state", "time", "clock")}
+        self._kinds = {
+            name: pl.Categorical(pl.Categories.random()) for name in ("id", "state", "time", "clock", "group")
+        }
         self.left_out = {"repeating the titles": 0, "of text alone": 0}
         self._sample, titles = list[str](), table.titles(header)
-        positions = {"id": roles.id, "state": roles.state} | {f"time {at}": at for at in roles.time}
-        columns = sorted({at for at in positions.values() if at is not None})
+        columns = roles.columns
         parts, names = [], {str(at): str(titles[at]) for at in columns}
 
         def add(block: Any) -> None:
@@ -108,7 +114,8 @@ class LogColumns:
         flags = block.select(titles=is_titles & ~is_blank, text=is_text & ~is_blank, blank=is_blank)
         self.left_out["repeating the titles"] += flags["titles"].sum()
         self.left_out["of text alone"] += flags["text"].sum()
-        named = {"state": pl.col(str(roles.state))} | ({} if roles.id is None else {"id": pl.col(str(roles.id))})
+        given = {"state": roles.state, "id": roles.id, "group": roles.group}
+        named = {role: pl.col(str(at)) for role, at in given.items() if at is not None}
         if roles.time:
             parts = [pl.col(str(at)) for at in roles.time]
             named["time"] = parts[0] if len(parts) == 1 else pl.concat_str(parts, separator=" ").str.strip_chars()
@@ -131,6 +138,8 @@ class LogColumns:
         if "time" in frame.columns and frame["time"].dtype.is_numeric():
             frame = frame.with_columns(pl.col("time").cast(pl.Float64))
             self._refuse(~np.isfinite(frame["time"].to_numpy()), "time", "is no number, as the others are. Correct it")
+        if "group" in frame.columns:
+            frame = frame.with_columns(pl.col("group").cast(pl.String))
         if "id" in frame.columns:
             frame = frame.with_columns(self._numbered(frame["id"]))
         texts = [name for name in self._kinds if name in frame.columns and frame[name].dtype == pl.String]

@@ -70,7 +70,7 @@ def even_step(events: Events) -> tuple[Step, int | None]:
 
 def of_rows(events: Events, names: Sequence[Hashable]) -> Histories:
     """Each row is a step."""
-    at = np.arange(len(events.states), dtype=np.int32)
+    at = np.arange(len(events.states), dtype=np.int32) - latest(events.starts)
     return Histories(names, events.starts, events.states, at, at, ~ends_of(events.starts))
 
 
@@ -78,7 +78,10 @@ def of_visits(events: Events, names: Sequence[Hashable], grid: Grid, length: flo
     """Snapshots go on from each unit's first visit, and each sees only the last row at its own time."""
     ticks = grid.ticks.cumsum()
     ticks -= ticks[latest(events.starts)]
-    first = -(-ticks // grid.to_a_step)
+    entries = np.rint((events.times[events.starts] - events.times.min()) / length).astype(np.int64)
+    first = entries[events.starts.cumsum(dtype=np.int32) - 1] - (
+        -ticks // grid.to_a_step
+    )  # so that periods are the calendar's
     is_seen = (ticks % grid.to_a_step == 0) & (ends_of(events.starts) | (np.roll(grid.ticks, -1) > 0))
     spacing = leeway(length / grid.to_a_step, events.times.dtype.kind == "i")
     followed = events.times <= events.times.max() - length + spacing

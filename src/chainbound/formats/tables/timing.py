@@ -16,6 +16,7 @@ from chainbound.formats.tables.dates import day_of
 from chainbound.formats.tables.events import Events
 from chainbound.formats.tables.learning import Records, declared
 from chainbound.formats.tables.log_columns import Times
+from chainbound.formats.tables.rates import Timeline
 from chainbound.formats.tables.titles import words_of
 from chainbound.numerics.arrays import Mask
 
@@ -63,6 +64,23 @@ class Timing:
         unit = self.times.unit
         return found, Step(round(step.length * unit.length)) if unit else step
 
+    def timeline(self) -> Timeline:
+        """For rates. Their unit is the step if one is given, and else that of the times, or for dates a year."""
+        given, watched = self.options.take("step"), self.options.take("watched_to")
+        are_visits = watched in (None, "last-row")
+        if (self.options.peek("kind") == "visits") != are_visits and watched != "last-row":
+            raise InputError(
+                f"For rates from changes, give {flag('kind')} as rates, and {flag('watched_to')} as a date or 'end'. "
+                f"For rates from visits, between which nothing is known, give only {flag('kind')} as visits."
+            )
+        self._settle_ties()
+        usual = Step(12 * MONTH) if self._are_dates else Step(1, has_unit=False)
+        step = usual if given is None else self._in_own_unit(parse_step(given))
+        end = None if are_visits else self._watched_until(str(watched)) / step.length
+        events, unit = self.events._replace(times=self.events.times / step.length), self.times.unit
+        named = Step(round(step.length * unit.length)) if unit else step if step.has_unit or given else None
+        return Timeline(events, self.names, named, end)
+
     @property
     def _are_dates(self) -> bool:
         return self.events.times.dtype.kind == "i"
@@ -95,7 +113,7 @@ class Timing:
             raise InputError(
                 f"Line {self.events.lines[uneven]}: the gaps between this log's rows are uneven, so its rows are not "
                 f"steps. Give {flag('step')}, such as year; or row, if only their order matters. Visits at uneven "
-                "times give no chance for any one step."
+                f"times give rates, with {flag('kind')} as visits."
             )
         return step
 
@@ -129,19 +147,25 @@ class Timing:
             steps = (self.events.times[at] - self.events.times[at - 1]) / step.length
             raise InputError(
                 f"Line {self.events.lines[at]}: this visit is {steps:.3g} steps after the id's last. Visits at uneven "
-                f"times give no chance for any one step. If the log holds every change, give {flag('watched_to')} as "
-                f"a date or 'end'; if only the order matters, give {flag('step')} as row."
+                f"times give rates, with {flag('kind')} as visits. If the log holds every change, give "
+                f"{flag('watched_to')} as a date or 'end'; if only the order matters, give "
+                f"{flag('step')} as row."
             )
         self.records.notes.append("The rows are visits, and only those one step apart are counted.")
         return snapshots.of_visits(self.events, self.names, grid, step.length)
 
-    def _changes(self, step: Step, watched: str) -> Histories:
+    def _watched_until(self, watched: str) -> Any:
+        """The end of a log of changes. Later rows are left out."""
         events = self.events
         end = events.times.max() if watched == "end" else self._end(watched)
         if late := int(np.count_nonzero(events.times > end)):
             if late == len(events.times):
                 raise InputError(f"{flag('watched_to')} is {watched!r}, before every row. Give a later time.")
-            events, self.records.left_out["after the end of observation"] = events.where(events.times <= end), late
+            self.events, self.records.left_out["after the end of observation"] = events.where(events.times <= end), late
+        return end
+
+    def _changes(self, step: Step, watched: str) -> Histories:
+        end, events = self._watched_until(watched), self.events
         if (stray := snapshots.stray_event(events, step, watched != "end")) is not None:
             raise InputError(
                 f"Line {events.lines[stray]}: the time {self._shown(events.times[stray])} is so far from the others "

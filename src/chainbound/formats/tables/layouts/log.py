@@ -17,6 +17,7 @@ from chainbound.formats.tables.learning import Records, chain_of
 from chainbound.formats.tables.log_columns import LogColumns, Roles, Times
 from chainbound.formats.tables.names import natural_order, state_names
 from chainbound.formats.tables.numbers import is_whole, looks_like_number
+from chainbound.formats.tables.rates import Timeline, chain_of_rates
 from chainbound.formats.tables.timing import Timing, unit_of
 from chainbound.formats.tables.titles import chosen_column, columns_for, means, words_of
 from chainbound.runtime.forks import fork_safe
@@ -35,9 +36,11 @@ def fit(table: Table) -> Fit:
 
 def read(table: Table, options: Options) -> Chain:
     header = _named_header(table, options) or _header(table) or table.header
-    histories, step, records, used = fork_safe("polars", _histories, table, header, options)
+    found, step, records, used = fork_safe("polars", _histories, table, header, options)
     options.take_as(used)
-    return replace(chain_of(histories, records, options), step=step)
+    if isinstance(found, Timeline):
+        return chain_of_rates(found, records, options)
+    return replace(chain_of(found, records, options), step=step)
 
 
 def _header(table: Table) -> Row | None:
@@ -70,11 +73,12 @@ def _is_one_series(table: Table, header: Row, time: int) -> bool:
 def _roles(table: Table, header: Row, options: Options) -> Roles:
     titles, sample = table.titles(header), table.sample(header)
     time = _time_columns(titles, sample, options)
+    group = None if (by := options.take("by")) is None else column_at(by, titles)
     unit, state = (
-        chosen_column(role, titles, [at for at in columns_for(role, titles) if at not in time], options)
+        chosen_column(role, titles, [at for at in columns_for(role, titles) if at not in (*time, group)], options)
         for role in ("id", "state")
     )
-    spare = [at for at, title in enumerate(titles) if title and at not in (unit, state, *time)]
+    spare = [at for at, title in enumerate(titles) if title and at not in (unit, state, group, *time)]
     if state is None and len(spare) == 1:
         cells = [row.at(spare[0]) for row in sample]
         if all(is_whole(cell) or not looks_like_number(cell) for cell in cells):
@@ -89,7 +93,7 @@ def _roles(table: Table, header: Row, options: Options) -> Roles:
     assert state is not None
     if unit is None and spare and not time and options.peek("id_column") is None:
         raise _no_id(header)
-    return Roles(unit, time, state)
+    return Roles(unit, time, state, group)
 
 
 def _time_columns(titles: list[str], sample: list[Row], options: Options) -> list[int]:
@@ -108,23 +112,35 @@ def _time_columns(titles: list[str], sample: list[Row], options: Options) -> lis
     return [] if chosen is None else [chosen]
 
 
-def _histories(table: Table, header: Row, options: Options) -> tuple[Histories, Step | None, Records, Options]:
+def _histories(
+    table: Table, header: Row, options: Options
+) -> tuple[Histories | Timeline, Step | None, Records, Options]:
     """All that needs Polars. The options record which were taken, and may be a copy in another process."""
     roles, titles = _roles(table, header, options), table.titles(header)
     places = [f"the id in {titles[roles.id]!r}"] if roles.id is not None else []
     places += [f"the time in {listing([titles[at] for at in roles.time])}"] if roles.time else []
     records = Records("rows", [f"A log, with {', '.join([*places, f'the state in {titles[roles.state]!r}'])}."])
-    others = [title for at, title in enumerate(titles) if title and at not in (roles.id, roles.state, *roles.time)]
+    others = [title for at, title in enumerate(titles) if title and at not in roles.columns]
     _refuse_counts(others, options)
     records.notes[0] += f" The columns {listing(others)} are left out." * bool(others)
-    events, names, times = _events(LogColumns(table, header, roles), roles, options, records)
+    log = LogColumns(table, header, roles)
+    events, names, times = _events(log, roles, options, records)
+    lines, groups = (None, None) if roles.group is None else (log.lines, log.codes("group"))
+    del log  # it is large
     if roles.time and times.unit is None and times.values.dtype.kind == "f":
         times = times._replace(unit=unit_of(titles[roles.time[0]], events.times))
     timing = Timing(events, names, times, options, records)
     is_unsure = roles.id is None and options.peek("id_column") is None and header.filled > len(roles.time) + 1
     if is_unsure and roles.time and not timing.is_one_series():
         raise _no_id(header)
+    if options.peek("kind") in ("visits", "rates"):
+        if not roles.time or roles.group is not None:
+            raise InputError(f"Rates need a column of times, and take no {flag('by')}. Check {flag('time_column')}.")
+        return timing.timeline(), None, records, options
     histories, step = timing.histories() if roles.time else timing.by_rows()
+    if roles.group is not None and lines is not None and groups is not None:
+        own = groups[lines.searchsorted(timing.events.lines)].astype(np.int32)
+        histories = replace(histories, groups=own, grouped_by=str(titles[roles.group]))
     return histories, step, records, options
 
 

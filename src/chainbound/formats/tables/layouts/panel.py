@@ -49,12 +49,15 @@ def read(table: Table, options: Options) -> Chain:
         "count", titles, [at for at in others if titles[at].casefold() in ("n", "count", "freq")], options
     )
     chosen_column("id", titles, [], options)
+    group = None if (by := options.take("by")) is None else column_at(by, titles)
     rows = _units(table, header, series, records.notes)
     named = state_names({row.cells[at] for row in rows for at in series.columns}, options, records.notes)
     weights = None if weight is None else counts_in(rows, [weight], table.trusted_marks)[0]
     histories = Histories.of_sequences(
         ([named[row.cells[at]] for at in series.columns] for row in rows), weights, steps
     )
+    if group is not None:
+        histories = histories.in_groups(str(titles[group]), (row.at(group) for row in rows))
     if (wide := np.diff(steps) > 1).any():
         before, after = (titles[series.columns[wide.argmax() + shift]] for shift in (0, 1))
         records.notes.append(
@@ -65,7 +68,7 @@ def read(table: Table, options: Options) -> Chain:
         histories = histories.sorted_by(natural_order)
     note = f"A wide panel of {len(rows):,} rows, from {titles[series.columns[0]]!r} to {titles[series.columns[-1]]!r}"
     note += "" if weight is None else f", each counted as often as {titles[weight]!r} says"
-    ignored = [titles[at] for at in others if at != weight]
+    ignored = [titles[at] for at in others if at not in (weight, group)]
     records.notes.insert(0, note + (f". The columns {listing(ignored)} are left out." if ignored else "."))
     return replace(chain_of(histories, records, options), step=step)
 

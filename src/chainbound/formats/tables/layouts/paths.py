@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,14 +54,19 @@ def read(table: Table, options: Options) -> Chain:
     records = Records("observations", [f"{len(paths):,} paths{', with a state a letter' * (column.split is list)}."])
     codes = frozenset() if column.has_arrows else MISSING  # `null` is a usual end of paths
     named = state_names({state for path in paths for state in path}, options, records.notes, codes)
-    chosen, are_outcomes = _counted_columns(titles, rows, column.at, options)
-    if ignored := [title for at, title in enumerate(titles) if title and at not in (column.at, *chosen)]:
+    group = None if (by := options.take("by")) is None else column_at(by, titles)
+    chosen, are_outcomes = _counted_columns(titles, rows, {column.at, group}, options)
+    if ignored := [title for at, title in enumerate(titles) if title and at not in (column.at, group, *chosen)]:
         records.notes.append(f"The columns {listing(ignored)} are left out.")
     weights, states = counts_in(rows, chosen, table.trusted_marks), [list(map(named.get, path)) for path in paths]
     if are_outcomes:
-        chain = _with_outcomes(states, [titles[at] for at in chosen], np.concatenate(weights), records, options)
+        histories, more = _with_outcomes(states, [titles[at] for at in chosen], np.concatenate(weights), records)
     else:
-        chain = chain_of(Histories.of_sequences(states, weights[0] if weights else None), records, options)
+        histories, more = Histories.of_sequences(states, weights[0] if weights else None), {}
+    if group is not None:
+        cells = [row.at(group) for row in rows] * (len(chosen) if are_outcomes else 1)
+        histories = histories.in_groups(str(titles[group]), cells)
+    chain = chain_of(histories, records, options, **more)
     # The account is of rows, so a note tells of any observations that are left out within them.
     within = Account(0, {}) if chain.account is None else chain.account
     notes = [f"Within the paths, observations are left out: {within.reasons}."] * bool(set(within.left_out) - {ALONE})
@@ -147,7 +152,9 @@ def _is_footnote(row: Row, column: _Column) -> bool:
     )
 
 
-def _counted_columns(titles: list[str], rows: list[Row], path: int, options: Options) -> tuple[list[int], bool]:
+def _counted_columns(
+    titles: list[str], rows: list[Row], others: set[int | None], options: Options
+) -> tuple[list[int], bool]:
     """The columns of counts, and whether each is an outcome."""
     if (named := options.take("outcomes")) is not None:
         chosen = [column_at(name, titles) for name in ([named] if isinstance(named, str) else named)]
@@ -155,7 +162,12 @@ def _counted_columns(titles: list[str], rows: list[Row], path: int, options: Opt
         weight = chosen_column("count", titles, [], options)
         return ([] if weight is None else [weight]), False
     else:
-        numeric = {at for row in rows[:200] for at, cell in enumerate(row.cells) if looks_like_number(cell)} - {path}
+        numeric = {
+            at
+            for row in rows[:200]
+            for at, cell in enumerate(row.cells)
+            if looks_like_number(cell) and at not in others
+        }
         chosen = [
             at
             for at in sorted(numeric)
@@ -182,8 +194,9 @@ def _is_weight(title: str) -> bool:
 
 
 def _with_outcomes(
-    paths: list[list[str | None]], outcomes: list[str], weights: np.ndarray, records: Records, options: Options
-) -> Chain:
+    paths: list[list[str | None]], outcomes: list[str], weights: np.ndarray, records: Records
+) -> tuple[Histories, dict[str, Any]]:
+    """Also what they mean for `Chain.from_counts`."""
     if clash := {START, *outcomes} & {state for path in paths for state in path}:
         raise InputError(
             f"{clash.pop()!r} is both a state in the paths and the name of their start or an outcome. Rename it."
@@ -194,4 +207,4 @@ def _with_outcomes(
     records.notes.append(
         f"Each begins in {START!r}, and ends in one of {listing(outcomes)} as often as that column says."
     )
-    return chain_of(histories, records, options, absorbing=outcomes, labels={"init": START}, allowed=no_return)
+    return histories, {"absorbing": outcomes, "labels": {"init": START}, "allowed": no_return}

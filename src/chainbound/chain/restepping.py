@@ -1,0 +1,126 @@
+"""The same chain in steps of another length. A matrix need not have a root, so this is approximate."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+lazy from scipy.linalg import expm, logm
+
+from chainbound.arguments.checks import non_negative
+from chainbound.chain.model import Chain
+from chainbound.chain.steps import MONTH, Step, parse_step
+from chainbound.errors import InputError
+from chainbound.numerics.arrays import Floats, Mask
+
+MAX_STATES, MAX_STATES_WITH_BOUNDS = 1_000, 40
+_NEGLIGIBLE = 1e-12
+
+
+class _Matrices(NamedTuple):
+    estimate: Floats
+    lower: Floats
+    upper: Floats
+    miss: float
+    """How far the estimate, taken back to the old step, is from the old estimate in any entry."""
+
+
+def with_step(chain: Chain, given: float | str) -> Chain:
+    if chain.estimate is None or chain.unobserved or chain.rows.kinds.any() or len(chain.states) > MAX_STATES:
+        raise InputError(
+            f"Another step needs a chain of intervals or probabilities, with up to {MAX_STATES:,} states and an "
+            "estimate for every row. Declare the states that are never left as absorbing."
+        )
+    old = chain.step or Step(12 * MONTH)
+    length = (
+        _ratio(parse_step(given), old) if isinstance(given, str) else non_negative(given, "The step", above_zero=True)
+    )
+    if not 1e-9 <= length <= 1e9:
+        raise InputError(f"The step is {given!r}. Give one between 1e-9 and 1e9 times the present one.")
+    estimate, least, most = (matrix.toarray() for matrix in (chain.estimate, chain.lower, chain.upper))
+    found, lower, upper, miss = _restepped(estimate, least, most, length, chain.rate is not None, chain.states)
+    nominal, notes = Chain.from_matrix(found).rows, list(chain.notes)
+    rows = nominal if chain.rows.is_precise() else Chain.from_intervals(lower, upper).rows
+    if miss > _NEGLIGIBLE:
+        notes.append(f"No rates give the old matrix exactly. The nearest found, Q, has exp(Q) off by up to {miss:.2g}.")
+    notes += ["The old step is taken as a year."] * (chain.step is None)
+    notes += ["The rewards are for the old step, and are left out."] * bool(chain.rewards)
+    description = f"{chain.description}; in steps of {length:.6g}" + ", approximately" * (rows is not nominal)
+    step = old._replace(length=round(old.length * length) if old.has_unit else old.length * length)
+    return Chain(chain.space, rows, nominal, description, notes=tuple(notes), step=step, account=chain.account)
+
+
+def _ratio(new: Step, old: Step) -> float:
+    if new.has_unit and not old.has_unit:
+        raise InputError(f"The step is {str(new)!r}, but the chain's own has no unit. Give a number, such as 0.5.")
+    return new.length / old.length if new.has_unit else new.length
+
+
+def _restepped(
+    estimate: Floats, lower: Floats, upper: Floats, length: float, are_rates: bool, names: Sequence[Hashable]
+) -> _Matrices:
+    """From dense matrices of probabilities, or from a generator and the bounds on its rates.
+
+    Each bound is moved on its own, against the diagonal, and the effects on each new entry are added up.
+    """
+    needs_generator = not are_rates and length % 1 != 0
+
+    def plainly(matrix: Floats) -> Floats:
+        if needs_generator:
+            return np.asarray(expm(length * _logarithm(matrix)))
+        return np.asarray(expm(length * matrix)) if are_rates else np.linalg.matrix_power(matrix, int(length))
+
+    found = centre = plainly(estimate)
+    miss, is_move = 0.0, ~np.eye(len(estimate), dtype=bool)
+    if needs_generator:  # negative rates go into the diagonal (Israel, Rosenthal and Wei, 2001)
+        rates = np.maximum(_logarithm(estimate), 0.0) * is_move
+        generator = rates - np.diag(rates.sum(axis=1))
+        found, miss = expm(length * generator), float(np.abs(expm(generator) - estimate).max())
+    found = np.maximum(found, 0.0) * _reachable(estimate != 0)
+    found /= found.sum(axis=1, keepdims=True)
+    if not (is_free := is_move & (lower < upper)).any():
+        return _Matrices(found, found, found, miss)
+    if len(names) > MAX_STATES_WITH_BOUNDS:
+        raise InputError(
+            f"Bounds are carried to another step for up to {MAX_STATES_WITH_BOUNDS} states, and there are "
+            f"{len(names)}. Change the step of Chain.from_matrix(chain.estimate), and widen that."
+        )
+    least, most = centre.copy(), centre.copy()
+    for source, target in np.argwhere(is_free).tolist():
+        try:
+            changes = [
+                _moved(plainly, estimate, source, target, end[source, target]) - centre for end in (lower, upper)
+            ]
+        except InputError:
+            raise InputError(
+                f"The bounds from {names[source]!r} to {names[target]!r} allow matrices that no shorter step explains. "
+                "Merge thin states, or change the step of Chain.from_matrix(chain.estimate)."
+            ) from None
+        least, most = least + np.minimum(*changes).clip(max=0), most + np.maximum(*changes).clip(min=0)
+    possible = _reachable(upper > 0)
+    least, most = np.minimum(least, found).clip(0, 1) * possible, np.maximum(most, found).clip(0, 1) * possible
+    is_sure = possible.sum(axis=1, keepdims=True) == 1
+    return _Matrices(found, np.where(is_sure, found, least), np.where(is_sure, found, most), miss)
+
+
+def _moved(function: Callable[[Floats], Floats], matrix: Floats, source: int, target: int, value: float) -> Floats:
+    matrix = matrix.copy()
+    matrix[source, source] -= value - matrix[source, target]
+    matrix[source, target] = value
+    return function(matrix)
+
+
+def _logarithm(matrix: Floats) -> Floats:
+    roots = np.linalg.eigvals(matrix)
+    if ((np.abs(roots.imag) < _NEGLIGIBLE) & (roots.real < _NEGLIGIBLE)).any():
+        raise InputError(
+            "The matrix has an eigenvalue of 0 or below, as where states alternate or are surely left, so no shorter "
+            "step explains it. Give a whole number of steps, or records at shorter steps."
+        )
+    return np.asarray(logm(matrix)).real
+
+
+def _reachable(moves: Mask) -> Mask:
+    reached = moves | np.eye(len(moves), dtype=bool)
+    for _ in range(len(moves).bit_length()):
+        reached = (1.0 * reached) @ (1.0 * reached) > 0
+    return reached
