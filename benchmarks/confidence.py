@@ -66,7 +66,7 @@ def intervals():
             values = ask(cb.Chain.from_matrix(truth), len(truth) - 1).estimate
             return low <= np.average(values[list(exposures)], weights=list(exposures.values())) <= high
 
-        print_row(title, f"{size:,}", f"{runs // SPEED_UP:,}", share(runs // SPEED_UP, holds))
+        print_row(title, f"{size:,}", f"{runs:,}", share(runs, holds))
 
 
 def walks(rows_at, units, steps, size):
@@ -118,7 +118,7 @@ def widening():
         ("Drift", 0, 1, 4, 3000, 6),
         ("Memory and drift", 1, 1, 4, 3000, 6),
     ):
-        found = [_one_panel(memory, drift, size, units, steps) for _ in range(400 // SPEED_UP)]
+        found = [_one_panel(memory, drift, size, units, steps) for _ in range(400)]
         print_row(title, f"{units:,}", steps, *(f"{each:.1%}" for each in np.mean(found, axis=0)))
 
 
@@ -192,7 +192,7 @@ def rates():
         ("Visits, all jumps allowed", visits, 200, {"kind": "visits", "exact": "3"}),
     ):
         for units in (15, 200):
-            print_row(title, units, runs // SPEED_UP, share(runs // SPEED_UP, partial(holds, log_of, units, **options)))
+            print_row(title, units, runs, share(runs, partial(holds, log_of, units, **options)))
 
 
 def steps():
@@ -208,11 +208,10 @@ def steps():
 
     print_header("Counts a row", "Refused", "Held, of the others")
     for size in (20, 100, 2000):
-        found = np.array([holds(size) for _ in range(200 // SPEED_UP)], float)
+        found = np.array([holds(size) for _ in range(200)], float)
         print_row(f"{size:,}", f"{np.isnan(found).mean():.1%}", f"{np.nanmean(found):.1%}")
 
 
-SPEED_UP = int(__import__("os").environ.get("S", 1))
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cb.ToleranceWarning)
     for name in sys.argv[1:] or ("intervals", "sets", "widening", "rates", "steps"):

@@ -7,11 +7,28 @@ import pytest
 from matplotlib.figure import Figure
 
 import chainbound as cb
+from chainbound.display import rounded_outward
 
 MATRIX, NAMES = [[0.7, 0.3, 0], [0, 0.4, 0.6], [0, 0, 1]], ["<b>new", "worn\x1b", "down"]
 CHAIN = cb.Chain.from_matrix(MATRIX, NAMES, cb.Relative(0.1))
 HMM = cb.HMM([0.6, 0.4], [[0.9, 0.1], [0.15, 0.85]], [[0.7, 0.3], [0.3, 0.7]], NAMES[:2])
 SEEN = [0, 1, 1, 0, 1] * 20
+
+
+@pytest.mark.parametrize(
+    ("ends", "shown"),
+    [
+        ((0.00323313, 0.0908381), "[0.0032, 0.091]"),
+        ((23.2861, 1682.52), "[23, 1700]"),
+        ((42812.3, 46611.1), "[42800, 46700]"),
+        ((0.9999123, 0.9999567), "[0.999912, 0.999957]"),
+        ((-1.234, 0.0), "[-1.3, 0]"),
+        ((5.678, float("inf")), "[5.6, inf]"),
+        ((1 / 3, 1 / 3), "[0.333333, 0.333334]"),
+    ],
+)
+def test_a_range_has_the_digits_that_its_width_justifies(ends, shown):
+    assert rounded_outward(*ends) == shown
 
 
 def test_bounds_are_shown_rounded_outward():

@@ -112,9 +112,9 @@ def test_the_published_hiv_model(run, write):
     path = write(
         ",A,B,C,D\n" + "".join(f"{name},{','.join(map(str, row))}\n" for name, row in zip("ABCD", HIV, strict=True))
     )
-    options = "--within 20 --discount 6% --count end --until D --unseen impossible --from A --cost"
+    options = "--within 20 --discount 6% --count end --until D --unseen impossible --from A --format csv --cost"
     result = run("cost", path, *options.split(), "A=5034, B=5330,C=[11285, 11285],A>D=0")
-    assert "44663.5" in result.stdout
+    assert ",44663.45356" in result.stdout
     assert "the state it ends in, discounted by 6%" in result.stderr
 
 

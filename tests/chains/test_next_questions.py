@@ -10,6 +10,7 @@ import pytest
 
 import chainbound as cb
 import kinds
+from chainbound.analysis.profile import search
 from models import chain_of
 
 
@@ -48,11 +49,18 @@ def test_the_time_given_a_hit(shared):
     assert funnel.estimate[0] == pytest.approx(5.28, abs=0.005)
 
 
+@pytest.fixture
+def uncorrected(monkeypatch):
+    """The plain profile likelihood. tests/records covers the correction for small counts."""
+    monkeypatch.setattr(search, "_CONTINUITY", 0.0)
+
+
+@pytest.mark.usefixtures("uncorrected")
 def test_intervals_that_a_general_optimiser_found(ratings):
     counts = [[1251, 350, 116, 17], [0, 731, 512, 15], [0, 0, 1312, 437], [0, 0, 0, 0]]
     life = cb.hitting_time(cb.Chain.from_counts(counts, "ABCD", unseen="impossible"), "D")
-    assert cb.confidence_interval(life, "A") == pytest.approx((8.669, 9.562), abs=1e-3)
     default = cb.hitting_probability(ratings, "D", within=5)
+    assert cb.confidence_interval(life, "A") == pytest.approx((8.669, 9.562), abs=1e-3)
     assert cb.confidence_interval(default, "BBB") == pytest.approx((0.0139, 0.0392), abs=1e-4)
 
 
@@ -62,6 +70,7 @@ def test_the_interval_of_a_probability_stays_within_1(within, ratings):
     assert 1 - 1e-12 < low <= high <= 1
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_an_interval_from_a_count_of_zero():
     chain, rare = cb.Chain.from_counts([[20, 0], [0, 0]]), -np.expm1(-1.920729 / 20)
     assert cb.confidence_interval(cb.hitting_probability(chain, 1, within=1), 0) == pytest.approx((0, rare), rel=1e-5)
@@ -69,6 +78,7 @@ def test_an_interval_from_a_count_of_zero():
     assert cb.confidence_interval(cb.hitting_time(chain, 1), 0) == pytest.approx((1 / rare, inf), rel=1e-5)
 
 
+@pytest.mark.usefixtures("uncorrected")
 def test_intervals_where_no_slope_shows_the_way():
     unobserved = cb.Chain.from_counts([[50, 30, 2], [0, 0, 0], [0, 0, 0]], absorbing=2)
     assert cb.confidence_interval(cb.hitting_probability(unobserved, 2), 0) == pytest.approx((0.0107, 1), abs=1e-4)
@@ -107,8 +117,8 @@ def test_the_interval_covers_about_as_often_as_it_says():
 
 def test_both_are_shown_for_a_chosen_state(run, examples):
     result = run("hit", examples / "ratings_2000.csv", "--target", "D", "--within", "5", "--from", "BBB")
-    assert "[0.00323313, 0.0908381]" in result.stdout
-    assert "[0.0139" in result.stdout
+    assert "[0.0032, 0.091]" in result.stdout
+    assert "[0.013, 0.042]" in result.stdout
     assert "approximate, not certified" in result.stderr
 
 

@@ -21,7 +21,7 @@ def rows_of(result):
 
 def test_the_table_rounds_outward(run, ratings):
     result = run("hit", ratings, "--target", "D", "--from", "BBB")
-    assert "[23.2861, 1682.52]" in result.stdout  # 23.28611 and 1682.511
+    assert "[23, 1700]" in result.stdout  # 23.28611 and 1682.511
     assert "AAA" not in result.stdout
     assert "8 states, counts; 95% confidence" in result.stderr
 

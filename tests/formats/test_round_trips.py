@@ -50,7 +50,7 @@ def test_what_a_format_cannot_hold_is_said(tmp_path, run, examples):
     assert not list(tmp_path.iterdir())
     result = run("convert", examples / "ratings_2000.csv", tmp_path / "m.umb")
     assert all(words in result.stderr for words in ("8 states, counts", "written as labels", "behind the estimate"))
-    assert "[23.2861, 1682.52]" in run("hit", tmp_path / "m.umb", "--target", "D", "--from", "BBB").stdout
+    assert "[23, 1700]" in run("hit", tmp_path / "m.umb", "--target", "D", "--from", "BBB").stdout
 
 
 def test_old_rewards_are_not_adopted_by_a_new_model(tmp_path):

@@ -76,3 +76,9 @@ def test_the_other_strategies_need_no_induction(kind, monkeypatch):
         for question, values_of in ((cb.hitting_probability, oracle.probabilities), (cb.hitting_time, oracle.times)):
             least, greatest = oracle.extremes(vertices, partial(values_of, target=target))
             oracle.assert_encloses(question(chain, target), least, greatest)
+
+
+def test_a_tiny_cost_beside_a_gain_that_it_cannot_reach_is_verified():
+    rest = [[0, 0.5, 0, 0.5], [0, 0, 0, 1], [0, 0, 0, 1]]
+    chain = cb.Chain.from_intervals([[0, 0, 0, 0], *rest], [[1, 1, 0, 0], *rest])
+    assert cb.verify(cb.expected_cost(chain, [0, 1e-16, -1, 0], 3))

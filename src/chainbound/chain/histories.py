@@ -99,7 +99,7 @@ class Histories:
 
     def previous_states(self) -> Ints:
         """For each record, the state at the snapshot before its first, or UNKNOWN."""
-        (origins, arrivals), previous = self.moves(None), np.full(len(self.states), UNKNOWN, np.int32)
+        (origins, arrivals), previous = self._links, np.full(len(self.states), UNKNOWN, np.int32)
         previous[arrivals] = self.states[origins]
         return previous
 

@@ -24,6 +24,8 @@ class Pairs:
     def __post_init__(self) -> None:
         if self.plain.counts is None or len(self.plain.states) > MAX_STATES:
             raise InputError(f"Order 2 is for counts of up to {MAX_STATES} states. Merge states, or leave it out.")
+        if self.plain.nominal is None:
+            raise InputError("Order 2 needs to know where withdrawn ratings go. Let them absorb, or spread them.")
 
     @cached_property
     def _allowed(self) -> Mask:

@@ -7,7 +7,7 @@ import chainbound as cb
 from chainbound.cli.common.answers import limits_in
 from chainbound.cli.common.checks import backtest_printout, backtest_rows, tests_printout
 from chainbound.cli.common.figures import PlotOption, check_figure, write_figure
-from chainbound.cli.common.model_options import Reader, how_it_was_read, reads_a_chain
+from chainbound.cli.common.model_options import Reader, how_it_was_read, reads_a_chain, recounted
 from chainbound.cli.common.options import ChainArgument, WithinOption, names_in, states_option
 from chainbound.cli.common.output import Format, FormatOption, write_rows
 from chainbound.cli.common.terminal import say
@@ -36,6 +36,8 @@ def check(
     if target:
         goal, barred = (names_in(each or [], chain.states) for each in (target, avoid))
         backtest = found.backtest(goal, limits_in(within), avoid=barred)  # type: ignore[arg-type]
+        for note in recounted(chain, chain.stopped_at([*goal, *barred])):
+            say(note)
         printouts.append(backtest_printout(backtest, output))
         if plot is not None:
             write_figure(plot, backtest_rows(backtest, " or ".join(goal)))

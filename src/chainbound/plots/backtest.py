@@ -24,6 +24,8 @@ def plot_backtest(backtest: Sequence[BacktestRow], *, ax: Axes | None = None) ->
     if not rows:
         return say_instead(ax, "No history is followed for that long.")
     observed, low, high, estimate, lower, upper = np.array([row[3:9] for row in rows]).T
+    seen = np.r_[low, high, estimate]
+    lower = np.where(lower > 0, np.maximum(lower, seen.min(where=seen > 0, initial=1.0) / 100), 0.0)  # cut at the axis
     place, heights = Scale(ax, "x", [low, high, lower, upper]), np.arange(len(rows))
     ax.hlines(heights - 0.15, place(lower), place(upper), PALE, linewidth=7, label="bounds")
     (dots,) = ax.plot(place(estimate), heights - 0.15, "o", color=INK, markersize=4, label="estimate")

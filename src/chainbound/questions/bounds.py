@@ -151,8 +151,8 @@ def answer(chain: Chain, objective: Objective, tolerance: float) -> Bounds:
         _warn_of_width(chain, np.maximum(least.errors(objective.scale), greatest.errors(objective.scale)), tolerance)
     return Bounds(
         chain=chain,
-        lower=least.low,
-        upper=greatest.high.copy() if np.may_share_memory(least.low, greatest.high) else greatest.high,
+        lower=least.low.copy(),
+        upper=greatest.high.copy(),
         error=error,
         _objective=objective,
         _tolerance=float(tolerance),

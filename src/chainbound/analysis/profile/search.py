@@ -10,14 +10,14 @@ from chainbound.runtime.workers import checkpoint
 _MAX_ROUNDS = 60
 _SETTLED, _NEARLY = 1e-4, 0.5  # what the slopes still promise, as a share of the way that a search has come
 _INSIDE = 1e-9  # the share of the start in each goal, which keeps every allowed move open
-_CONTINUITY = 0.5  # of a count
+_CONTINUITY = 0.6  # of a count; with 0.5, one probability from ten trials can be covered in under 93% of samples
 
 
 def greatest(numbers: Numbers, counts: Floats, allowed: Mask, budget: float) -> Floats:
     """NaN where a search fails.
 
-    Counts are whole, so a likelihood ratio alone covers too seldom where they are small. Each search adds half a
-    count where that helps it most. For one probability, the upper end is then near that of Clopper and Pearson.
+    Counts are whole, so a likelihood ratio alone covers too seldom where they are small. Each search adds part of
+    a count where that helps it most. For one probability, the upper end is then near that of Clopper and Pearson.
     """
     start = _interior(counts, allowed, budget)
     matrices, (values, slopes) = start.copy(), values_and_slopes(numbers, start)

@@ -65,8 +65,8 @@ class Check(Tabular):
         for place, which in np.argwhere(~np.isnan(observed.histories)).tolist():
             rate, low, high, size = (float(each[place, which]) for each in observed)
             bounds, state = answers[which], starts[place]
-            assert bounds.estimate is not None
-            estimate, lower, upper = (float(each[state]) for each in (bounds.estimate, bounds.lower, bounds.upper))
+            estimates = bounds.lower * np.nan if bounds.estimate is None else bounds.estimate
+            estimate, lower, upper = (float(each[state]) for each in (estimates, bounds.lower, bounds.upper))
             agrees = low <= upper and lower <= high
             rows.append(
                 BacktestRow(chain.states[state], limits[which], size, rate, low, high, estimate, lower, upper, agrees)
@@ -84,6 +84,6 @@ def check_chain(chain: Chain) -> Check:
     if not isinstance(chain, Chain) or chain.counted is None or chain.counts is None:
         raise InputError(
             "This needs the histories behind a chain in steps. Read a log, a panel, sequences or paths, and not a "
-            "table of counts, a saved chain, weights or rates."
+            "table of counts, a saved chain, weights or rates. Keep their own step."
         )
     return Check(chain, *tests_of(chain, split_counts(chain)))

@@ -27,6 +27,8 @@ def span(chain: cb.Chain, limit: float | None) -> str:
     """A limit in words, to follow what it limits."""
     if limit is None:
         return ""
+    if chain.rate is not None and chain.step is not None and str(chain.step).isalpha():
+        return f" within {limit:,} {chain.step}{'s' * (limit != 1)}"
     return f" within {limit:,} step{'s' * (limit != 1)}" if chain.rate is None else f" within a time of {limit:,}"
 
 

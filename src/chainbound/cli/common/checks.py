@@ -28,7 +28,7 @@ def tests_printout(check: cb.Check, output: Format) -> Printout:
             f"{test.statistic:.2f}",
             test.degrees,
             f"{test.p_value:.2g}",
-            listing(test.rejected, 8) or "none",
+            listing(test.rejected, 8) or ("none" if test.degrees else "too few to test"),
         ]
         for test in check.tests
     ]

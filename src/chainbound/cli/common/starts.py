@@ -28,9 +28,13 @@ class Starts(NamedTuple):
                 raise ValueError(portfolio)
         except ValueError:
             raise InputError(f"--portfolio is {portfolio!r}. Give each state once, as in A=600,BBB=400.") from None
-        for name in exposures:
+        # In a chain of order 2, a plain name stands for the pair whose past is not known.
+        names = [
+            f"? > {name}" if name in chain.labels and f"? > {name}" in chain.states else name for name in exposures
+        ]
+        for name in names:
             chain.space.index(name)  # a label's states would each get the whole amount
-        shares = weights_of(chain, exposures)
+        shares = weights_of(chain, dict(zip(names, exposures.values(), strict=True)))
         return cls(["portfolio"], shares.nonzero()[0].tolist(), shares)
 
     def weights(self, size: int) -> Any:

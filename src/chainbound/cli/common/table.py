@@ -17,7 +17,7 @@ lazy from chainbound.analysis.records.observed import Observed
 
 _ALWAYS_WORTH_IT = 30  # intervals, if the user named their states
 _MEANINGS = {
-    "interval": "A 95% interval is approximate, and holds for one number. The bounds hold for all at once.",
+    "interval": "A 95% interval is approximate, not certified, and is for one number. Bounds hold for all at once.",
     "observed": "The observed rate is that of the histories themselves, allowing for censoring. It needs no model.",
     "slow": "The 95% intervals are left out, since so many would take long. Ask for up to 30 rows with --from.",
 }
@@ -67,7 +67,9 @@ def numbers_for(
 def with_observed(numbers: Numbers, observed: Observed, limit: int) -> Numbers:
     """Unchanged, if no history is followed up to the limit in this place."""
     rates, low, high = (each[:, limit].tolist() for each in observed[:3])
-    return numbers if np.isnan(observed.histories[:, limit]).all() else numbers._replace(observed=(rates, (low, high)))
+    return (
+        numbers if (np.isnan(rates) | (np.equal(low, high))).all() else numbers._replace(observed=(rates, (low, high)))
+    )
 
 
 def bounds_printout(

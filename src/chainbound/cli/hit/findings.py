@@ -22,8 +22,8 @@ from chainbound.cli.common.output import Format
 from chainbound.cli.common.printouts import Printout
 from chainbound.cli.common.starts import Starts
 from chainbound.cli.common.table import Numbers, bounds_printout, numbers_for, with_observed
-from chainbound.errors import listing
-lazy from chainbound.analysis.records.observed import observed_rates
+from chainbound.errors import InputError, listing
+lazy from chainbound.analysis.records.observed import Observed, observed_rates
 
 _MOST_OBSERVED = 1_000  # states
 
@@ -68,6 +68,8 @@ class Findings:
     def answers(self) -> Answers:
         chain, asked = self.chain, self.question
         answers: dict[str, list[Any]] = {"probability": self.probabilities}
+        if asked.marginal and chain.rate is not None:
+            raise InputError("--marginal is for a chain in steps. Give the rates a step with --with-step, such as 1.")
         if asked.marginal:
             steps = max(int(limit or 0) for limit in asked.limits)
             curve = cb.hitting_curve(chain, self.goal, steps=steps, avoid=self.barred, marginal=True)
@@ -105,8 +107,10 @@ class Findings:
         """Where the records reject one matrix, the observed rates stand in place of the narrow intervals."""
         asked, chain = self.question, self.probabilities[0].chain
         numbers = numbers_for(self.answers, asked.limits, starts, bool(asked.start or asked.portfolio))
-        if chain.widened and starts.portfolio is None and len(starts.states) <= _MOST_OBSERVED:
+        if chain.widened and len(starts.states) <= _MOST_OBSERVED:
             observed = observed_rates(chain, self.goal, self.barred, starts.states, asked.limits)
+            if starts.portfolio is not None:  # the mean of the ends is a cautious interval
+                observed = Observed(*(starts.portfolio[None, starts.states] @ each for each in observed))
             numbers["probability"] = [
                 with_observed(each, observed, at) for at, each in enumerate(numbers["probability"])
             ]

@@ -63,7 +63,7 @@ def _answer(found: Findings) -> str:
     places = sorted(places or [0], key=lambda at: (numbers.estimate or numbers.bounds[1])[at])
 
     def clause(at: int) -> str:
-        ranges = [("its 95% interval is", numbers.interval), ("its certified bounds are", numbers.bounds)]
+        ranges = [("its 95% interval is", numbers.interval), ("its bounds are", numbers.bounds)]
         ends = [(name, (each[0][at], each[1][at])) for name, each in ranges if each is not None]
         origin = "for the portfolio" if starts.portfolio is not None else f"for {starts.names[at]}"
         if numbers.estimate is None or math.isnan(numbers.estimate[at]):
@@ -73,6 +73,9 @@ def _answer(found: Findings) -> str:
             if found.chain.rows.is_precise()
             else ", and ".join(f"{name} {rounded_outward(*each)}" for name, each in ends)
         )
+        if numbers.observed is not None and not math.isnan(seen := numbers.observed[0][at]):
+            low, high = numbers.observed[1]
+            within += f"; the observed rate is {rounded_within(seen, low[at], high[at])}"
         return f"about {rounded_within(numbers.estimate[at], *ends[0][1])} {origin}" + f" ({within})" * bool(within)
 
     if len(places) == 1:
@@ -82,9 +85,10 @@ def _answer(found: Findings) -> str:
 
 
 def _fitted(page: Page, chain: cb.Chain) -> None:
+    fitted = "fitted " * (chain.counts is not None)
     matrices = {
         "The counts": chain.counts,
-        "The fitted matrix" if chain.counts is not None else "The matrix": chain.estimate,
+        f"The {fitted}{'matrix' if chain.rate is None else 'rates'}": chain.estimate,
     }
     for title, matrix in matrices.items():
         if matrix is not None and len(chain.states) > _MOST_STATES:

@@ -49,9 +49,7 @@ class Recursion:
                 low = np.maximum(low, self._enclosed(last.values[0], last).low)
                 if Enclosure(low, ceiling()).errors().max() <= self.tolerance:
                     return Enclosure(low, ceiling())
-        found = (
-            Enclosure(self.final.copy(), self.final.copy()) if last is None else self._enclosed(last.values[0], last)
-        )
+        found = Enclosure(self.final, self.final) if last is None else self._enclosed(last.values[0], last)
         return found.within(low, ceiling()) if ceiling else found
 
     def curve(self) -> Iterator[Enclosure]:

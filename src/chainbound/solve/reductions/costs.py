@@ -39,6 +39,8 @@ class _Structure(NamedTuple):
     graph: Graph
     falling: Mask
     """Where it is -inf."""
+    may_gain: Mask
+    """Where a negative cost can be reached."""
     zero: Mask
     """Where it is 0, and nothing more needs to be paid."""
     finite: Mask
@@ -60,7 +62,7 @@ def _least_total(equation: Equation) -> Problem:
         leaders=found.leaders,
         free=free,
         known=Enclosure(
-            np.where(free, -np.inf, low) if is_gain.any() else low,
+            np.where(free & found.may_gain, -np.inf, low) if is_gain.any() else low,
             np.where(free, np.inf, low) if costs.max() > 0 else low,
         ),
         costs=costs,
@@ -77,7 +79,15 @@ def _on_a_fixed_graph(equation: Equation) -> _Structure:
     cycles, gains, losses = outlook(rows, moving, moving & (costs < 0), moving & (costs > 0))
     _require_defined(rows, gains.in_the_end & losses.in_the_end)
     zero, finite = ~(gains.ever | losses.ever), ~(gains.in_the_end | losses.in_the_end)
-    return _Structure(rows=rows, graph=Graph(rows), falling=gains.in_the_end, zero=zero, finite=finite, cycles=cycles)
+    return _Structure(
+        rows=rows,
+        graph=Graph(rows),
+        falling=gains.in_the_end,
+        may_gain=gains.ever,
+        zero=zero,
+        finite=finite,
+        cycles=cycles,
+    )
 
 
 def _where_edges_vanish(equation: Equation) -> _Structure:
@@ -90,7 +100,8 @@ def _where_edges_vanish(equation: Equation) -> _Structure:
 
     falling = reaching(endless & (costs < 0))
     _require_defined(rows, falling & reaching(endless & (costs > 0)))
-    zero = staying(rows, into, ~moving | (costs == 0), moving) & ~reaching(costs < 0)
+    may_gain = reaching(costs < 0)
+    zero = staying(rows, into, ~moving | (costs == 0), moving) & ~may_gain
     active, leaders = ~falling & ~zero, None
     if ((group := end_components(rows, into, active & endless & (costs == 0))) >= 0).any():
         merged = collapsed(rows, group)  # and staying in a loop at no cost is as good as stopping
@@ -104,6 +115,7 @@ def _where_edges_vanish(equation: Equation) -> _Structure:
         rows=rows if reach.graph_is_fixed else rows.avoiding(~finite),
         graph=reach.graph,
         falling=falling,
+        may_gain=may_gain,
         zero=zero,
         finite=finite,
         cycles=reach.cycles,
