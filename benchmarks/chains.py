@@ -82,6 +82,18 @@ def small():
         beside = f"a loop of `numpy.linalg.solve` {number(loop / seconds)}x"
         yield Row(f"5,000 chains of 8 states, built and solved: {name}", duration(seconds), beside)
 
+    ratings = cb.read_chain(cb.example_path("ratings_2000.csv"))
+
+    def table():
+        answers = [*(cb.hitting_probability(ratings, "D", within=n) for n in (1, 5, 10)), cb.hitting_time(ratings, "D")]
+        return list(map(cb.confidence_interval, answers))
+
+    yield Row("the ratings table, with 95% intervals for three limits and the mean time", duration(warm(table)[0]))
+    if (visits := CORPUS.parent / "data" / "heart_transplant_visits.csv").exists():
+        allowed = [[1, 1, 0, 1], [1, 1, 1, 1], [0, 1, 1, 1], [0, 0, 0, 1]]
+        seconds = warm(lambda: cb.read_chain(visits, kind="visits", exact="4", allowed=allowed))[0]
+        yield Row("seven rates and their bounds, from the 2,846 visits in msm's `cav`", duration(seconds))
+
     case = random_sparse(rng, 100_000)
     values, edges, steps = rng.random(100_000), case.matrix.nnz, 50
     product = fastest(lambda: case.matrix @ values)[0]
