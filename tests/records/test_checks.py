@@ -237,3 +237,14 @@ def test_an_entry_between_snapshots_still_counts(run, write, option):
     asked = "--step", 1, "--watched-to", 1, "--target", "down", "--within", 1, "--format", "json"
     found = json.loads(run("hit", path, *asked, *option, "--portfolio", "up=1").stdout)
     assert found["results"][0]["probability_estimate"] == pytest.approx(2 / 7)
+
+
+def test_rows_that_drift_only_when_taken_together_are_widened():
+    # On a ring, each state keeps 80 of 160 units in the first step and 100 in the second: p = 0.024 for each row.
+    moves = [(0, 0)] * 50 + [(0, 1)] * 30 + [(1, 1)] * 50 + [(1, 2)] * 30
+    paths = [["abcd"[(start + ahead) % 4] for ahead in (0, *move)] for start in range(4) for move in moves]
+    chain = cb.read_chain(pd.DataFrame(paths, columns=["t1", "t2", "t3"]))
+    periods = cb.check_chain(chain).periods
+    assert [row.p_value for row in periods.rows] == pytest.approx([0.024] * 4, abs=0.001)
+    assert periods.p_value < 0.001
+    assert set(chain.widened) == set("abcd")

@@ -11,8 +11,9 @@ from chainbound.chain.histories import UNKNOWN
 from chainbound.chain.model import Chain
 from chainbound.numerics.arrays import Floats, Ints
 
-LEVEL = 0.03
-"""At most about this share of plain chains has any row rejected. All tests of a chain share it equally."""
+LEVEL, JOINT_LEVEL = 0.03, 0.02
+"""The tests of single rows share the first equally, and those of all rows together share the second. So at most about
+their sum is the share of plain chains that have any row rejected."""
 _DOUBT = 0.1
 """Once one row depends on a context, others are likely to as well. This much evidence then puts a row in doubt."""
 _THIN_CONTEXT = 20  # steps
@@ -75,9 +76,13 @@ def tests_of(chain: Chain, split: dict[str, Tally]) -> list[ContextTest]:
     found = {kind: _statistics(tally.where(tally.contexts != UNKNOWN), kind) for kind, tally in split.items()}
     level, tests = LEVEL / max(sum(len(each.rows) for each in found.values()), 1), []
     for kind, (rows, statistics, degrees, careful, careful_degrees) in found.items():
-        columns = rows.tolist(), statistics.tolist(), degrees.tolist(), chdtrc(careful_degrees, careful).tolist()
-        each = [RowTest(kind, chain.states[x], g, df, p, p < level) for x, g, df, p in zip(*columns, strict=True)]
-        p_value = float(chdtrc(careful_degrees.sum(), careful.sum())) if each else 1.0
+        p_values = chdtrc(careful_degrees, careful)
+        p_value = float(chdtrc(careful_degrees.sum(), careful.sum())) if len(rows) else 1.0
+        is_rejected = p_values < level
+        if p_value < JOINT_LEVEL / len(found):  # Rows can show together what none shows alone.
+            is_rejected[p_values.argmin()] = True
+        columns = (column.tolist() for column in (rows, statistics, degrees, p_values, is_rejected))
+        each = [RowTest(kind, chain.states[x], *rest) for x, *rest in zip(*columns, strict=True)]
         rejected = tuple(test.state for test in each if test.rejected)
         doubtful = tuple(test.state for test in each if rejected and not test.rejected and test.p_value < _DOUBT)
         tests.append(ContextTest(kind, float(statistics.sum()), int(degrees.sum()), p_value, rejected, doubtful, each))
