@@ -37,9 +37,8 @@ def confidence_interval(bounds: Bounds | Range, state: Any = None, *, confidence
         raise InputError(reason)
     confidence = checked_confidence(confidence)
     weights, steps = weights_of(bounds.chain, state), np.arange(len(bounds.lower)) if bounds.lower.ndim > 1 else None
-    if (count := len(np.atleast_2d(weights)) * (1 if steps is None else len(steps))) > _MAX_CELLS / weights.shape[
-        -1
-    ] ** 2:
+    count = len(np.atleast_2d(weights)) * (1 if steps is None else len(steps))
+    if count * weights.shape[-1] ** 2 > _MAX_CELLS:
         raise InputError(
             f"These are {count:,} intervals, too many for a chain of this size. Name a state, or fewer steps."
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 lazy from scipy.linalg import expm, logm
+lazy from scipy.sparse.csgraph import shortest_path
 
 from chainbound.arguments.checks import non_negative
 from chainbound.chain.model import Chain
@@ -171,7 +172,4 @@ def _logarithm(matrix: Floats) -> Floats:
 
 
 def _reachable(moves: Mask) -> Mask:
-    reached = moves | np.eye(len(moves), dtype=bool)
-    for _ in range(len(moves).bit_length()):
-        reached = (1.0 * reached) @ (1.0 * reached) > 0
-    return reached
+    return np.asarray(np.isfinite(shortest_path(moves)))

@@ -79,9 +79,8 @@ def of_visits(events: Events, names: Sequence[Hashable], grid: Grid, length: flo
     ticks = grid.ticks.cumsum()
     ticks -= ticks[latest(events.starts)]
     entries = np.rint((events.times[events.starts] - events.times.min()) / length).astype(np.int64)
-    first = entries[events.starts.cumsum(dtype=np.int32) - 1] - (
-        -ticks // grid.to_a_step
-    )  # so that periods are the calendar's
+    # Each unit counts on from its entry, so that periods are the calendar's.
+    first = entries[events.starts.cumsum(dtype=np.int32) - 1] - (-ticks // grid.to_a_step)
     is_seen = (ticks % grid.to_a_step == 0) & (ends_of(events.starts) | (np.roll(grid.ticks, -1) > 0))
     spacing = leeway(length / grid.to_a_step, events.times.dtype.kind == "i")
     followed = events.times <= events.times.max() - length + spacing

@@ -60,3 +60,8 @@ def chosen_column(role: str, titles: list[str], found: list[int], options: Optio
             f"{flag(f'{role}_column')}."
         )
     return found[0] if found else None
+
+
+def group_column(titles: list[str], options: Options) -> int | None:
+    """The one that histories are tested `by`, if any is named."""
+    return None if (by := options.take("by")) is None else column_at(by, titles)

@@ -19,7 +19,7 @@ from chainbound.formats.tables.names import natural_order, state_names
 from chainbound.formats.tables.numbers import is_whole, looks_like_number
 from chainbound.formats.tables.rates import Timeline, chain_of_rates
 from chainbound.formats.tables.timing import Timing, unit_of
-from chainbound.formats.tables.titles import chosen_column, columns_for, means, words_of
+from chainbound.formats.tables.titles import chosen_column, columns_for, group_column, means, words_of
 from chainbound.runtime.forks import fork_safe
 
 NAME, OPTION = "a log", "--as log"
@@ -73,7 +73,7 @@ def _is_one_series(table: Table, header: Row, time: int) -> bool:
 def _roles(table: Table, header: Row, options: Options) -> Roles:
     titles, sample = table.titles(header), table.sample(header)
     time = _time_columns(titles, sample, options)
-    group = None if (by := options.take("by")) is None else column_at(by, titles)
+    group = group_column(titles, options)
     unit, state = (
         chosen_column(role, titles, [at for at in columns_for(role, titles) if at not in (*time, group)], options)
         for role in ("id", "state")

@@ -16,7 +16,7 @@ from chainbound.formats.tables.learning import Records, chain_of
 from chainbound.formats.tables.names import MISSING, natural_order, state_names
 from chainbound.formats.tables.numbers import is_whole, looks_like_number
 from chainbound.formats.tables.time_titles import Series, series_in
-from chainbound.formats.tables.titles import chosen_column, columns_for, words_of
+from chainbound.formats.tables.titles import chosen_column, columns_for, group_column, words_of
 from chainbound.formats.tables.weights import counts_in
 
 NAME, OPTION = "a wide panel", "--columns FIRST:LAST"
@@ -49,7 +49,7 @@ def read(table: Table, options: Options) -> Chain:
         "count", titles, [at for at in others if titles[at].casefold() in ("n", "count", "freq")], options
     )
     chosen_column("id", titles, [], options)
-    group = None if (by := options.take("by")) is None else column_at(by, titles)
+    group = group_column(titles, options)
     rows = _units(table, header, series, records.notes)
     named = state_names({row.cells[at] for row in rows for at in series.columns}, options, records.notes)
     weights = None if weight is None else counts_in(rows, [weight], table.trusted_marks)[0]

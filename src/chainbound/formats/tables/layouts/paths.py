@@ -19,7 +19,7 @@ from chainbound.formats.tables.layouts import Fit
 from chainbound.formats.tables.learning import Records, chain_of
 from chainbound.formats.tables.names import MISSING, state_names
 from chainbound.formats.tables.numbers import looks_like_number
-from chainbound.formats.tables.titles import chosen_column, columns_for, means
+from chainbound.formats.tables.titles import chosen_column, columns_for, group_column, means
 from chainbound.formats.tables.weights import counts_in
 
 NAME, OPTION = "paths", "--as paths"
@@ -54,7 +54,7 @@ def read(table: Table, options: Options) -> Chain:
     records = Records("observations", [f"{len(paths):,} paths{', with a state a letter' * (column.split is list)}."])
     codes = frozenset() if column.has_arrows else MISSING  # `null` is a usual end of paths
     named = state_names({state for path in paths for state in path}, options, records.notes, codes)
-    group = None if (by := options.take("by")) is None else column_at(by, titles)
+    group = group_column(titles, options)
     chosen, are_outcomes = _counted_columns(titles, rows, {column.at, group}, options)
     if ignored := [title for at, title in enumerate(titles) if title and at not in (column.at, group, *chosen)]:
         records.notes.append(f"The columns {listing(ignored)} are left out.")
