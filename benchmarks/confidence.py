@@ -104,9 +104,10 @@ def sets():
 
 def widening():
     """Whether the bounds hold every true chance of a hit, from each start within each number of steps."""
-    print_header("Histories", "Units", "Steps", "Widened", "The bounds hold", "With `--assume markov`")
+    print_header("Histories", "Units", "Steps", "Runs", "Widened", "The bounds hold", "With `--assume markov`")
     for title, memory, drift, size, units, steps in (
         ("Plain", 0, 0, 4, 30, 6),
+        ("Plain", 0, 0, 4, 100, 6),
         ("Plain", 0, 0, 4, 3000, 6),
         ("Plain, 8 states with rare moves", 0, 0, 8, 300, 30),
         ("Plain, 8 states with rare moves", 0, 0, 8, 5000, 10),
@@ -118,8 +119,11 @@ def widening():
         ("Drift", 0, 1, 4, 3000, 6),
         ("Memory and drift", 1, 1, 4, 3000, 6),
     ):
-        found = [_one_panel(memory, drift, size, units, steps) for _ in range(400)]
-        print_row(title, f"{units:,}", steps, *(f"{each:.1%}" for each in np.mean(found, axis=0)))
+        found = [
+            _one_panel(memory, drift, size, units, steps)
+            for _ in range(2000 if units <= 100 else 400 if memory or drift else 1000)
+        ]
+        print_row(title, f"{units:,}", steps, f"{len(found):,}", *(f"{each:.1%}" for each in np.mean(found, axis=0)))
 
 
 def _one_panel(memory, drift, size, units, steps):

@@ -1,24 +1,25 @@
 """Does a state's next step depend on its context? One likelihood ratio (G^2) test for each row and kind of context."""
 
 from collections.abc import Hashable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import chdtrc
+from scipy import sparse
+lazy from scipy.special import chdtrc, chndtr, gammaln, xlogy
 
 from chainbound.chain.contexts import PERIOD, Tally, tallies
 from chainbound.chain.histories import UNKNOWN
 from chainbound.chain.model import Chain
-from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.arrays import Floats, Ints, Mask
 
-LEVEL, JOINT_LEVEL = 0.03, 0.02
+LEVEL, JOINT_LEVEL = 0.01, 0.04
 """The tests of single rows share the first equally, and those of all rows together share the second. So at most about
 their sum is the share of plain chains that have any row rejected."""
-_DOUBT = 0.1
-"""Once one row depends on a context, others are likely to as well. This much evidence then puts a row in doubt."""
+_DOUBT, _MILDER, _CLEARED = 0.1, 0.5**2, 0.05
+"""A row is cleared if its p-value is above the first, and if it rejects, at the last level, differences between its
+contexts that are half as large as those of the rejected rows."""
 _THIN_CONTEXT = 20  # steps
-_THIN_CELL, _INFLATION = 5, 1.2
-"""Where under 5 counts are expected, a cell's mean part in G^2 can be up to 1.15 times that of chi-squared."""
 
 
 class RowTest(NamedTuple):
@@ -47,13 +48,14 @@ class ContextTest(NamedTuple):
 
 
 class _Statistics(NamedTuple):
-    """For the rows that can be tested. The `careful` ones allow for thin cells."""
+    """For the rows that can be tested. The `careful` ones have the right mean on thin cells too."""
 
     rows: Ints
     statistics: Floats
     degrees: Ints
     careful_statistics: Floats
     careful_degrees: Floats
+    steps: Floats
 
 
 def split_counts(chain: Chain) -> dict[str, Tally]:
@@ -75,7 +77,8 @@ def split_counts(chain: Chain) -> dict[str, Tally]:
 def tests_of(chain: Chain, split: dict[str, Tally]) -> list[ContextTest]:
     found = {kind: _statistics(tally.where(tally.contexts != UNKNOWN), kind) for kind, tally in split.items()}
     level, tests = LEVEL / max(sum(len(each.rows) for each in found.values()), 1), []
-    for kind, (rows, statistics, degrees, careful, careful_degrees) in found.items():
+    for kind, own in found.items():
+        rows, statistics, degrees, careful, careful_degrees, _ = own
         p_values = chdtrc(careful_degrees, careful)
         p_value = float(chdtrc(careful_degrees.sum(), careful.sum())) if len(rows) else 1.0
         is_rejected = p_values < level
@@ -84,9 +87,19 @@ def tests_of(chain: Chain, split: dict[str, Tally]) -> list[ContextTest]:
         columns = (column.tolist() for column in (rows, statistics, degrees, p_values, is_rejected))
         each = [RowTest(kind, chain.states[x], *rest) for x, *rest in zip(*columns, strict=True)]
         rejected = tuple(test.state for test in each if test.rejected)
-        doubtful = tuple(test.state for test in each if rejected and not test.rejected and test.p_value < _DOUBT)
+        doubtful = tuple(chain.states[x] for x in rows[_in_doubt(own, p_values, is_rejected)].tolist())
         tests.append(ContextTest(kind, float(statistics.sum()), int(degrees.sum()), p_value, rejected, doubtful, each))
     return tests
+
+
+def _in_doubt(found: _Statistics, p_values: Floats, is_rejected: Mask) -> Mask:
+    """Once one row depends on a context, the others must be cleared by their own records."""
+    if not is_rejected.any():
+        return is_rejected
+    statistics, degrees, steps = found.careful_statistics, found.careful_degrees, found.steps
+    effect = max((statistics - degrees)[is_rejected].sum(), 0.0) / steps[is_rejected].sum()  # G^2 gains this a step
+    may_have_it = chndtr(statistics, degrees, _MILDER * effect * steps) > _CLEARED
+    return ~is_rejected & ((p_values < _DOUBT) | may_have_it)
 
 
 def pooled(tally: Tally, kind: str) -> Tally:
@@ -121,14 +134,28 @@ def _statistics(tally: Tally, kind: str) -> _Statistics:
 
     context_rows, column_rows = sources[np.diff(contexts, prepend=-1) > 0], cells // size
     heights, widths = np.bincount(context_rows, minlength=size), np.bincount(column_rows, minlength=size)
-    smallest = np.full((2, size), np.inf)
-    np.minimum.at(smallest[0], context_rows, by_context)
-    np.minimum.at(smallest[1], column_rows, by_column)
-    is_thin, degrees = smallest.prod(axis=0) < _THIN_CELL * totals, (heights - 1) * (widths - 1)
-    # A cell that expects e counts, far below 1, adds only about 2 e log(1 + 1 / e) to the mean of G^2.
-    mean = by_column / heights[column_rows]
-    shares = np.maximum(heights[column_rows] * np.minimum(2 * mean * np.log1p(1 / mean), 1) - 1, 1)
-    thin_degrees = np.maximum(np.bincount(column_rows, shares, size) - (heights - 1), 2)
     rows = np.flatnonzero((heights > 1) & (widths > 1))
-    careful = np.where(is_thin, statistics / _INFLATION, statistics), np.where(is_thin, thin_degrees, degrees)
-    return _Statistics(rows, statistics[rows], degrees[rows], careful[0][rows], careful[1][rows])
+    degrees = ((heights - 1) * (widths - 1))[rows]
+    by_cell = sparse.csr_array((by_column, (column_rows, np.arange(len(cells)))), (size, len(cells)))
+    means = _summed_means(context_rows, by_context / totals[context_rows], by_cell)  # and the margins take one each
+    means = np.maximum((means - (heights + widths - 1))[rows], 1.0)
+    careful = statistics[rows] * np.minimum(degrees / means, 1.0), np.minimum(degrees, means)
+    return _Statistics(rows, statistics[rows], degrees, *careful, totals[rows])
+
+
+def _summed_means(rows: Ints, shares: Floats, by_column: sparse.csr_array) -> Floats:
+    """For each row, the mean of G^2 if its cells were Poisson counts. Contexts of about one size are taken together."""
+    sizes = np.c_[rows, np.frexp(shares)[1]]
+    alike, which, numbers = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
+    cells = by_column[alike[:, 0]].tocoo()
+    expected = cells.data * (np.bincount(which, shares) / numbers)[cells.row]
+    means = numbers[cells.row] * np.interp(expected, *_cell_means())
+    return np.bincount(alike[cells.row, 0], means, by_column.shape[0])
+
+
+@cache
+def _cell_means() -> tuple[Floats, Floats]:
+    """Expected counts, and a cell's mean part in G^2 for each. That rises from 0 to 1.16, and then falls to 1."""
+    expected, counts = np.geomspace(1e-9, 100, 200), np.arange(250)[:, None]
+    chances = np.exp(xlogy(counts, expected) - expected - gammaln(counts + 1))
+    return np.r_[expected, 1e4], np.r_[(2 * chances * xlogy(counts, counts / expected)).sum(axis=0), 1.0]
