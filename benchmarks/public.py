@@ -81,9 +81,14 @@ def _timed(case, uncertainty, ratios):
     chain = case.chain(uncertainty)
     with warnings.catch_warnings(action="ignore"):
         if (bounds := case.ask(chain)).error > 1e-9:
-            return f"**not certified**; Storm {_storm(chain, case, LEAST_PATIENCE)[1]}"
+            return f"**not certified**; Storm {_on_case(chain, case, LEAST_PATIENCE)[1]}"
         ours = fastest(lambda: case.ask(chain), 0.5)[0]
-        theirs, error = _storm(chain, case, limit := max(PATIENCE * ours, LEAST_PATIENCE), bounds)
+        theirs, error = _on_case(chain, case, limit := max(PATIENCE * ours, LEAST_PATIENCE), bounds)
+    return cell(ours, theirs, limit, error, ratios)
+
+
+def cell(ours, theirs, limit, error, ratios):
+    """Our time and the speed-up, which joins the `ratios` if it counts."""
     ratio = (theirs or limit) / ours
     if theirs and theirs < LEAST_SECONDS:
         return f"{duration(ours)}, ({number(ratio)}x)"
@@ -91,14 +96,18 @@ def _timed(case, uncertainty, ratios):
     return f"{duration(ours)}, {'over ' * (not theirs)}{number(ratio)}x" + f", {error}" * bool(theirs and error)
 
 
-def _storm(chain, case, limit, bounds=None):
-    """Its time, or None if it was stopped, and a remark on its answer."""
+def _on_case(chain, case, limit, bounds=None):
     rewards = {} if case.costs is None else {"cost": cb.Rewards(np.c_[case.costs, case.costs])}
+    return storm(replace(chain, rewards=rewards), f'{OPERATORS[case.question]}=? [F "goal"]', limit, bounds)
+
+
+def storm(chain, query, limit, bounds=None):
+    """Its time, or None if it was stopped, and a remark on its answer."""
     context = multiprocessing.get_context("fork")
     results, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:
-        cb.write_chain(replace(chain, rewards=rewards), path := Path(folder, "model.umb"))
-        process = context.Process(target=_check, args=(path, case.question, chain.rows.is_precise(), sender))
+        cb.write_chain(chain, path := Path(folder, "model.umb"))
+        process = context.Process(target=_check, args=(path, query, chain.rows.is_precise(), sender))
         process.start()
         results.recv()
         seconds = results.recv() if results.poll(limit) else None
@@ -111,11 +120,11 @@ def _storm(chain, case, limit, bounds=None):
     return seconds, "" if np.allclose(values, exact, rtol=0.01, atol=1e-6) else "Storm is off"
 
 
-def _check(path, question, is_precise, sender):
+def _check(path, text, is_precise, sender):
     """Sends when the model is loaded, when it is solved once, and then the shortest time and the values."""
     model, modes = stormpy.build_model_from_umb(path), stormpy.UncertaintyResolutionMode
     sides = [{}] if is_precise else [{"uncertainty_resolution_mode": mode} for mode in (modes.MINIMIZE, modes.MAXIMIZE)]
-    [query] = stormpy.parse_properties(f'{OPERATORS[question]}=? [F "goal"]')
+    [query] = stormpy.parse_properties(text)
 
     def solve():
         return [stormpy.model_checking(model, query, **side) for side in sides]

@@ -97,3 +97,20 @@ def totals(matrix, costs, until, kept=1):
     solved = solve(matrix, sorted(x for x in through - recurrent if not signs[x]), step)
     ends = {frozenset(): 0, frozenset([True]): inf, frozenset([False]): -inf}
     return [solved.get(x, ends.get(frozenset(signs.get(x, ())), float("nan"))) for x in range(len(matrix))]
+
+
+def long_run(matrix, costs):
+    """The mean of costs(x, y) a move: in each closed class the cost of a round trip, over its length."""
+    states = set(range(len(matrix)))
+    step = {x: sum(p * costs(x, y) for y, p in matrix[x].items()) for x in states}
+    onward = {x: {y for y in states if x in reaching(matrix, {y}, states)} for x in states}
+    gains = {}
+    for x in (x for x in states if all(x in onward[y] for y in onward[x])):
+        others = sorted(onward[x] - {x})
+        cost, length = (
+            own[x] + mean(matrix[x], solve(matrix, others, own) | {x: 0}) for own in (step, dict.fromkeys(states, 1))
+        )
+        gains[x] = Fraction(cost) / length
+    passing = sorted(states - set(gains))
+    gains |= solve(matrix, passing, {x: sum(p * gains.get(y, 0) for y, p in matrix[x].items()) for x in passing})
+    return [gains[x] for x in range(len(matrix))]

@@ -39,16 +39,13 @@ def test_every_published_value(shared):
             assert getattr(bounds, side)[chain.labels["init"]].max() == expected, row
 
 
-def test_every_model_file_is_read_unless_it_has_actions_or_rates(shared):
+def test_every_model_file_is_read_unless_it_has_actions(shared):
     corpus = shared / "corpus"
     paths = [path for path in corpus.rglob("*") if {".drn", ".umb", ".tra"} & set(path.suffixes)]
     assert paths
     for path in paths:
         name = path.relative_to(corpus).as_posix()
-        if name.startswith("rates/"):
-            with pytest.raises(cb.InputError, match="Give a chain in discrete time"):
-                cb.read_chain(path)
-        elif (name.startswith("actions/") and name not in WITHOUT_A_CHOICE) or path.name == "irobot.tra":
+        if (name.startswith("actions/") and name not in WITHOUT_A_CHOICE) or path.name == "irobot.tra":
             with pytest.raises(cb.InputError, match="decision process"):
                 cb.read_chain(path)
         else:
@@ -94,3 +91,25 @@ def test_molecular_counts_have_bounds_that_hold_in_fractions(shared, unseen):
         for successor in np.argsort(bounds.lower).tolist():
             row[successor] = min(Fraction(upper[successor]), row[successor] + 1 - sum(row.values()))
         assert state == 62 or 0 <= 1 + oracle.mean(row, times) - times[state] < 1e-7
+
+
+def test_every_published_value_in_continuous_time(shared):
+    with open(shared / "corpus/rates/expected.csv") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 68
+    for row in rows:
+        chain = cb.read_chain(shared / "corpus/rates" / row["file"])
+        target, within = row["target"] or None, float(row["within"]) if row["within"] else None
+        if row["question"] == "probability":
+            bounds = cb.hitting_probability(chain, target, row["avoid"] or None, within)
+        elif row["question"] == "cost":
+            bounds = cb.expected_cost(chain, row["cost"], target, within)
+        elif row["question"] == "at_time":
+            bounds = cb.expected_value(chain, target or row["cost"], time=within)
+        else:
+            bounds = cb.long_run(chain, target or row["cost"])
+        ends = bounds[int(chain.labels["init"][0])]
+        published = pytest.approx(float(Fraction(row["expected"])), rel=1e-5 if "." in row["expected"] else 1e-9, abs=0)
+        assert ends == (published, published), row
+        assert ends == pytest.approx([float(row["recomputed"])] * 2, rel=2e-9, abs=0), row
+        assert within or cb.verify(bounds)

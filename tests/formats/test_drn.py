@@ -60,7 +60,7 @@ def test_ten_digits_are_rounding(write):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("DTMC", "CTMC", "@type is 'CTMC'"),
+        ("DTMC", "POMDP", "@type is 'POMDP'"),
         ("@parameters\n", "@parameters\np q", "parameters 'p q'"),
         ("@nr_states\n3", "@nr_states\n999999999999", "limit"),
         ("@nr_states\n3", "@nr_states\n4", "ends after 3 of its 4"),

@@ -65,7 +65,7 @@ def test_repeats_that_are_refused(write, moves, rewards, message):
     [
         ({"m.tra": "dtmc\n0 0 1 1\n1 0 1 1"}, "Line 2: '0 0 1 1' is no transition"),
         ({"m.tra": "2 1\n0 1 1 / 2"}, "Line 2: .* is no transition"),
-        ({"m.tra": "# Saved by (me)\n# Transitions (CTMC)\n2 1\n0 1 1"}, "holds rates"),
+        ({"m.tra": "# Saved by (me)\n# Transitions (CTMC)\n2 1\n0 1 -1"}, "the rate is -1"),
         ({"m.srew": "2 1\n0 1  000"}, "m.srew: Line 2: .* one amount"),
         ({"m.trew": "2 1\n0 1 1 5"}, "m.trew: Line 2: .* one amount"),
         ({"m.srew": "2 2\n0 1\n0 1"}, "Line 2: .* several rewards for its state"),

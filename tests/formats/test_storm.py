@@ -193,7 +193,7 @@ def test_jani(write, pack, name):
         (jani(start=5), "starts at 5"),
         (jani(guard="≤"), "out-of-bounds"),
         (jani(chances=(0.5, 0.3)), "sum to 0.8"),
-        (jani().replace(b"dtmc", b"ctmc"), "discrete time"),
+        (jani().replace(b"dtmc", b"ma"), "a DTMC or a CTMC"),
         (jani()[:-9], "Storm cannot build"),
         (b"[1, 2]", "Storm cannot build"),
     ],

@@ -14,13 +14,15 @@ from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.questions.bounds import Bounds
-from chainbound.questions.by_when import Range
+from chainbound.questions.ranges import Range
 from chainbound.rows.table import Sense
 from chainbound.solve.graph.structure import Reachability
 from chainbound.solve.objective import LEAVING_SHARES, Objective, Quantity
 from chainbound.solve.reductions.cost_equation import discount_of
 
 MAX_STATES, _MAX_STEPS = 500, 10**9
+_FADING = 2.0**-30
+"""The long run is taken as a total under this discount a step, times it. Counts tell of nothing that slow."""
 _MAX_CELLS, _QUICK_CELLS, _CELLS_AT_ONCE = 2e8, 5e5, 500_000  # numbers times the entries of a matrix
 
 
@@ -68,7 +70,9 @@ def why_no_interval(bounds: Bounds | Range) -> str | None:
     if chain.totals is None or chain.counts is None or chain.rows.kinds.any() or len(chain.states) > MAX_STATES:
         return f"This needs a chain from counts, with up to {MAX_STATES} states. Use the bounds instead."
     if objective is None or objective.risk or (objective.limit or 0) > _MAX_STEPS:
-        return f"This takes probabilities, curves, mean times and costs, within up to {_MAX_STEPS:,} steps."
+        return (
+            f"This takes probabilities, curves, mean times, costs and the long run, within up to {_MAX_STEPS:,} steps."
+        )
     return None
 
 
@@ -104,21 +108,23 @@ def _ends(bounds: Bounds | Range, weights: Floats, steps: Ints | None, confidenc
         NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / 2,
     )
     stays, places = not (isinstance(bounds, Range) and bounds.is_marginal), np.argwhere(is_open)
+    is_long_run = objective.quantity is Quantity.LONG_RUN
     for first in range(0, len(places), each := max(_CELLS_AT_ONCE // size**2, 1)):
         side, limit, row = places[first : first + each].T
         signs = 2.0 * side - 1
         numbers = Numbers(
-            weights=signs[:, None] * weights[row],
+            weights=signs[:, None] * weights[row] * (_FADING if is_long_run else 1.0),
             moving=moving[side],
             final=final[side],
             rewards=rewards[side],
             limits=limits[limit],
-            kept=discount_of(objective).kept,
+            kept=1 - _FADING if is_long_run else discount_of(objective).kept,
             stays=stays,
         )
         found = signs * greatest(numbers, counts, allowed[side], budget)
         ends[side, limit, row] = np.where(np.isnan(found), ends[side, limit, row], found)
-    ends = np.clip(ends, 0.0, 1.0) if objective.quantity is Quantity.PROBABILITY else ends
+    is_share = objective.quantity is Quantity.PROBABILITY or (is_long_run and objective.target.any())
+    ends = np.clip(ends, 0.0, 1.0) if is_share else ends
     low, high = np.sort(ends[:, 0] if steps is None else ends, axis=0)
     return low, high
 
@@ -134,7 +140,7 @@ def _side(bounds: Bounds | Range, sense: Sense) -> tuple[Mask, Floats, Floats, M
     if objective.limit is None and objective.quantity is Quantity.PROBABILITY:
         never, surely, _ = Reachability(chain.rows.table, objective.target, moving).decided(sense)
         moving, final = ~never & ~surely, surely.astype(float)
-    elif objective.limit is None:
+    elif objective.limit is None and objective.quantity is not Quantity.LONG_RUN:
         moving = moving & np.isfinite(end) & (end != 0)
         allowed &= np.isfinite(end) | ~moving[:, None]
     return moving, final, _rewards(objective, sense), allowed

@@ -14,7 +14,7 @@ from chainbound.numerics.arrays import Floats
 from chainbound.questions.bounds import Bounds, Side, side_index
 from chainbound.questions.question import subject_of
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import GREATEST, LEAST, Sense, precise_rows
+from chainbound.rows.table import Sense, precise_rows
 from chainbound.solve.matrices import extreme_matrix
 from chainbound.solve.prepared import Prepared
 
@@ -48,14 +48,24 @@ def sensitivity(
     if by not in ("row", "transition") or (by == "transition" and chain.rows.kinds.any()):
         raise InputError(f"by is {by!r}. Give 'row', or for a chain of intervals 'transition'.")
     ends = [np.clip(end, -1e150, 1e150) for end in (bounds.lower, bounds.upper)]
-    extremes = [extreme_matrix(chain.rows, end, sense) for sense, end in zip(Sense, ends, strict=True)]
-    centre = chain.nominal or chain.rows
-    known = (extreme_matrix(centre, ends[0], LEAST) + extreme_matrix(centre, ends[1], GREATEST)) / 2
+    extremes = [  # in the long run most values tie, and the bias decides
+        own.witness() if own.witness and own.bias is not None else extreme_matrix(chain.rows, end, sense)
+        for sense, end, own in zip(Sense, ends, bounds._ends, strict=True)
+    ]
+    centres = (
+        [extreme_matrix(chain.nominal, *each) for each in zip(ends, Sense, strict=True)] if chain.nominal else extremes
+    )
+    known = (centres[0] + centres[1]) / 2
     known.sort_indices()
 
-    scores = sum(
-        _screened(bounds, start, matrix, known, end, by == "row") for matrix, end in zip(extremes, ends, strict=True)
-    )
+    scores: Any = 0
+    for matrix, end, own in zip(extremes, ends, bounds._ends, strict=True):
+        visits = _visits(bounds, start, matrix)
+        scores += _screened(bounds, visits, matrix - known, end, by == "row")
+        if own.bias is not None:
+            scores += _screened(
+                bounds, visits / visits.sum(), matrix - known, own.bias.clip(-1e150, 1e150), by == "row"
+            )
     entries = sparse.coo_array(scores)
     entries.eliminate_zeros()
     found, (low, high) = [], bounds[state]
@@ -74,19 +84,24 @@ def sensitivity(
     return Records(f"What would narrow {subject_of(chain, bounds._objective)}, from {state!r}", found)
 
 
-def _screened(bounds: Bounds, start: int, matrix: Any, known: Any, values: Floats, by_row: bool) -> Any:
-    """Expected visits under the extreme matrix, times what its rows gain over the known ones. It only ranks them."""
-    moving, limit = bounds._objective.moving, bounds._objective.limit
+def _visits(bounds: Bounds, start: int, matrix: Any) -> Floats:
+    """Roughly, how often each state is left."""
+    moving, limit, size = bounds._objective.moving, bounds._objective.limit, matrix.shape[0]
     limit = limit and limit * (bounds.chain.rate or 1)
-    visits, here = np.zeros(len(values)), np.eye(1, len(values), start)[0]
-    if (limit is None or limit > _SCREENING_STEPS) and len(values) <= _MOST_SOLVED:
+    visits, here = np.zeros(size), np.eye(1, size, start)[0]
+    if (limit is None or limit > _SCREENING_STEPS) and size <= _MOST_SOLVED:
         staying = (1 - 1 / (limit or 1e14)) * sparse.diags_array(1.0 * moving) @ matrix  # a long limit, as a discount
-        visits = np.abs(spsolve(sparse.csc_array((sparse.eye_array(len(values)) - staying).T), here)) * moving
+        visits = np.abs(spsolve(sparse.csc_array((sparse.eye_array(size) - staying).T), here)) * moving
     else:
         for _ in range(int(min(_SCREENING_STEPS if limit is None else limit + 0.99, _SCREENING_STEPS))):
             visits += here * moving
             here = (here * moving) @ matrix
-    change, visits = sparse.coo_array(matrix - known), visits + 1e-30 * moving
+    return visits + 1e-30 * moving
+
+
+def _screened(bounds: Bounds, visits: Floats, difference: Any, values: Floats, by_row: bool) -> Any:
+    """The visits under an extreme matrix, times what its rows gain over the known ones. It only ranks them."""
+    change = sparse.coo_array(difference)
     gains = change.data * (values[change.col] - values[change.row])
     scores = np.abs(gains) + 1e-30 * np.abs(change.data)
     if by_row:
@@ -95,7 +110,7 @@ def _screened(bounds: Bounds, start: int, matrix: Any, known: Any, values: Float
         )
         return sparse.csr_array((visits * scores)[:, None])
     scores *= (change.row != change.col) | (bounds.chain.rate is None)  # in continuous time a self-loop is no event
-    return sparse.csr_array((visits[change.row] * scores, change.coords), matrix.shape)
+    return sparse.csr_array((visits[change.row] * scores, change.coords), change.shape)
 
 
 def _pinned(sets: RowSets, known: Any, source: int, target: int | None) -> RowSets:

@@ -64,6 +64,9 @@ class Chain(Tabular):
     `own_rates`, if there are any."""
     own_rates: Floats | None = None
     """Each state's own rate of steps, where the rates lie too far apart for doubles to share one."""
+    loop_rates: Floats | None = None
+    """States x 2: the least and the most rate of a jump from each state to itself, if a model checker's file has any.
+    Such a jump changes nothing, but it may earn a reward."""
     counts: sparse.csr_array | None = None
     """How often each transition was counted, if the rows were learned from counts."""
     step: Step | None = None
@@ -218,8 +221,10 @@ class Chain(Tabular):
         if not (isinstance(uncertainty, Relative) and np.asarray(uncertainty.size).max() <= 1):
             self.require_steps()
         size = uncertainty.size if np.ndim(uncertainty.size) == 0 else "by state"
-        rows = RowSets.around(self.rows.base, type(uncertainty), uncertainty.sizes(self.space))
-        return replace(self, rows=rows, description=f"{self.description}; {uncertainty.name} uncertainty {size!s}")
+        rows = RowSets.around(self.rows.base, type(uncertainty), sizes := uncertainty.sizes(self.space))
+        loops = None if self.loop_rates is None else self.loop_rates * np.c_[1 - sizes, 1 + sizes]
+        description = f"{self.description}; {uncertainty.name} uncertainty {size!s}"
+        return replace(self, rows=rows, loop_rates=loops, description=description)
 
     def with_rows(self, sets: Mapping[Any, Any]) -> Chain:
         """This chain with other sets for some states, each given by name or label.

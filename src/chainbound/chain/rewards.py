@@ -44,6 +44,14 @@ class Rewards:
         found[np.append(keys, -1)[found] != wanted] = -1
         return np.vstack([self.amounts, [0, 0]])[found]
 
+    def with_loops_accruing(self, loop_rates: Floats) -> Rewards:
+        """In continuous time: each self-loop's amount, times its rate, joins what its state earns in a unit of time."""
+        is_loop, states = np.equal(*self.transitions.T), self.states.copy()
+        own = self.transitions[is_loop, 0]
+        products = self.amounts[is_loop, :, None] * loop_rates[own, None]
+        states[own] += np.c_[products.min(axis=(1, 2)), products.max(axis=(1, 2))]
+        return Rewards(states, self.transitions[~is_loop], self.amounts[~is_loop])
+
     def repeated(self, count: int) -> Rewards:
         """For so many chains side by side."""
         transitions = (self.transitions + len(self.states) * np.arange(count)[:, None, None]).reshape(-1, 2)

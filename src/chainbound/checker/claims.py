@@ -20,6 +20,7 @@ from chainbound.checker.data import (
     scaled,
 )
 from chainbound.checker.equation import GREATEST, LEAST, Vector
+from chainbound.checker.long_run import classes_of, require_above_gain
 from chainbound.checker.model import Model
 from chainbound.checker.proofs import recursion, require_above
 from chainbound.checker.questions import Question, read_question
@@ -57,10 +58,23 @@ def _enclosure(question: Question, sense: int, certificate: Any, bits: int) -> E
         bits += _SPARE_BITS
         negated, above = (recursion(question.equation(sense, sign, bits), question.steps) for sign in (-1, 1))
         return Enclosure(below=_negated(negated), above=above, bits=bits)
+    if question.is_long_run:
+        return _long_run_enclosure(question, sense, certificate, bits)
     stated = _stated(certificate, question.model.size, bits, spare_bits=_SPARE_BITS if question.kept else 0)
     require_above(question.equation(sense, -1, stated.bits), _negated(stated.below))
     require_above(question.equation(sense, 1, stated.bits), stated.above)
     return stated
+
+
+def _long_run_enclosure(question: Question, sense: int, certificate: Any, bits: int) -> Enclosure:
+    keys, size = ("unit", "below", "above"), question.model.size
+    require_keys(certificate, "The certificate", {*keys, *(f"bias_{key}" for key in keys)})
+    own, of_bias = ({key: certificate[prefix + key] for key in keys} for prefix in ("", "bias_"))
+    values = _stated(own, size, _stated(of_bias, size, bits, spare_bits=0).bits, spare_bits=0)
+    bias, classes = _stated(of_bias, size, values.bits, spare_bits=0), classes_of(question.model)
+    require_above_gain(question.equation(sense, -1, values.bits), _negated(values.below), _negated(bias.below), classes)
+    require_above_gain(question.equation(sense, 1, values.bits), values.above, bias.above, classes)
+    return values
 
 
 def _compare(question: Question, sense: int, ends: list[float], error: float, enclosure: Enclosure) -> None:

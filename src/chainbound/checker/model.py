@@ -11,7 +11,7 @@ from chainbound.runtime.workers import checkpoint
 STATES_PER_REPORT = 10_000
 
 # No claim depends on these, so they are not read.
-_NAMING = ("variables", "labels", "rewards", "description", "notes", "step")
+_NAMING = ("variables", "labels", "rewards", "description", "notes", "step", "loop_rates")
 _ORIGIN = ("nominal", "counts", "totals", "unobserved", "account", "skipped", "stops")
 
 

@@ -53,11 +53,11 @@ def require_above(equation: Equation, values: Vector) -> None:
     level = _require_drift(equation, values, step)
     infinite = {x for x, value in enumerate(values) if value == -inf}
     if not equation.kept:
-        _refuse(equation, _undefined(equation), "gains and losses can each add up without end, so there is no total")
-        _refuse(equation, _lingering(equation, level, step), "the chain may linger there for ever at no cost")
+        refuse(equation, _undefined(equation), "gains and losses can each add up without end, so there is no total")
+        refuse(equation, _lingering(equation, level, step), "the chain may linger there for ever at no cost")
         if infinite:
             infinite -= _minus_infinity(equation)
-    _refuse(equation, infinite, "its value is claimed to be infinite, and is not")
+    refuse(equation, infinite, "its value is claimed to be infinite, and is not")
 
 
 def _require_drift(equation: Equation, values: Vector, step: Step) -> set[int]:
@@ -68,10 +68,10 @@ def _require_drift(equation: Equation, values: Vector, step: Step) -> set[int]:
             checkpoint("Checking state %d of %d", x, len(values))
         if x not in equation.through:
             if value < equation.final[x]:
-                _refuse(equation, [x], "the chain stops there with another value")
+                refuse(equation, [x], "the chain stops there with another value")
         elif isinstance(value, int) and value <= (after := step.best(x)[0]):
             if value < after:
-                _refuse(equation, [x], "one step moves it the wrong way")
+                refuse(equation, [x], "one step moves it the wrong way")
             level.add(x)
     return level
 
@@ -123,7 +123,7 @@ def _costs(equation: Equation, counts: Callable[[int], bool]) -> tuple[set[int],
     return states, {x: list(map(counts, costs)) for x, costs in equation.moving.items()}
 
 
-def _refuse(equation: Equation, states: Iterable[int], reason: str) -> None:
+def refuse(equation: Equation, states: Iterable[int], reason: str) -> None:
     for state in states:
         if state not in equation.model.hubs:
             raise VerificationError(f"The certificate fails at {equation.model.names[state]!r}: {reason}.")

@@ -1,6 +1,6 @@
-"""The question that a claim answers. Each is a total cost: a time counts steps, and a probability pays at the end."""
+"""The question that a claim answers. Each is about costs: a time counts steps, and a probability pays at the end."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -28,6 +28,7 @@ _KEYS = {  # by question, and by whether it is without a step limit
     ("expectation", False): {"values"},
     ("cost", True): _COSTS | _CERTIFICATES,
     ("cost", False): _COSTS,
+    ("long_run", True): {"costs", "transitions", "amounts"} | _CERTIFICATES,
 }
 _HALVES_ON_LEAVING = {"start": 2, "half": 1, "end": 0}
 
@@ -49,6 +50,8 @@ class Question:
     kept: list[Kept] | None = None
     error_floor: float = 0.0
     """The error is relative to the value's size, or to this if it is larger."""
+    is_long_run: bool = False
+    """Whether it is for the mean of the costs a step, or a unit of time, and not for their total."""
 
     def is_precise(self) -> bool:
         """Whether its least and its greatest value are one."""
@@ -102,6 +105,9 @@ def read_question(model: Model, claim: Any) -> Question:
     require(steps is None or (type(steps) is int and steps >= 0), f"The limit {steps!r:.60} is no number of steps.")
     if name == "cost":
         return _cost(model, claim)
+    if name == "long_run":
+        plain = {"until": [], "discount": 0, "steps_per_year": 1, "count": "start"}
+        return replace(_cost(model, claim | plain), is_long_run=True)
     target, avoid = (set(positions(claim.get(key, []), f'"{key}"', size)) for key in ("target", "avoid"))
     through = set(range(size)) - target - avoid
     if name == "expectation":

@@ -15,13 +15,14 @@ from chainbound.cli.examples import examples
 from chainbound.cli.filter.command import filter
 from chainbound.cli.fit import fit
 from chainbound.cli.hit.command import hit
+from chainbound.cli.long_run import long_run
 from chainbound.cli.orbit import orbit
 from chainbound.cli.sensors import sensors
 from chainbound.cli.show import show
 from chainbound.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (show, check, hit, cost, verify, convert, filter, fit, orbit, sensors, examples):
+for command in (show, check, hit, cost, long_run, verify, convert, filter, fit, orbit, sensors, examples):
     app.command()(reporting(command))
 
 

@@ -33,6 +33,7 @@ OPTIONAL = [
     "totals",
     "rate",
     "own_rates",
+    "loop_rates",
     "nominal",
     "description",
     "unobserved",
@@ -64,6 +65,7 @@ def chain_content(chain: Chain) -> dict[str, Any]:
         "totals": None if chain.totals is None else chain.totals.tolist(),
         "rate": chain.rate,
         "own_rates": None if chain.own_rates is None else chain.own_rates.tolist(),
+        "loop_rates": None if chain.loop_rates is None else chain.loop_rates.tolist(),
         **provenance_content(chain),
         "rows": _rows_content(chain.rows),
         "nominal": None if chain.nominal is None or chain.rows.is_precise() else _rows_content(chain.nominal),
@@ -102,6 +104,9 @@ def chain_from(content: dict[str, Any]) -> Chain:
     own_rates = shaped(content["own_rates"], (size,), '"own_rates"') if "own_rates" in content else None
     if own_rates is not None and not (_is_power_of_two(own_rates) and own_rates.max() == rate):
         raise InputError(f'"own_rates" is {content["own_rates"]!r:.60}. Give powers of two, the largest as "rate" too.')
+    loop_rates = shaped(content["loop_rates"], (size, 2), '"loop_rates"') if "loop_rates" in content else None
+    if loop_rates is not None and (rate is None or (np.diff(loop_rates, prepend=0) < 0).any()):
+        raise InputError('"loop_rates" needs a "rate", and for each state two rates of at least 0, the lower first.')
     chain = Chain(
         space=space,
         rows=rows,
@@ -113,6 +118,7 @@ def chain_from(content: dict[str, Any]) -> Chain:
         totals=totals,
         rate=rate,
         own_rates=own_rates,
+        loop_rates=loop_rates,
     )
     return with_provenance(chain, content)
 

@@ -75,7 +75,7 @@ def read_chain(
         if ending == ".drn":
             chain = read_drn(read_utf8(path))
         elif ending == ".tra":
-            chain = read_prism(Path(path))
+            chain = read_prism(Path(path), kind)
         elif ending == ".umb":
             chain = read_umb(read_bytes(Path(path)))
         elif ending in (".pm", ".prism", ".nm", ".sm", ".jani"):
@@ -87,7 +87,7 @@ def read_chain(
         else:
             whole = open_table(path, options.take("sheet"))
             chain = read_chain_table(numbered_table(whole, options.take("table")), options)
-        if kind == "probabilities":
+        if kind == ("probabilities" if chain.rate is None else "rates"):
             options.take("kind")
         chain = _with_named_step(chain, options)
         options.refuse_unused()
@@ -116,7 +116,7 @@ def write_chain(chain: Chain, path: FilePath, *, drop_rewards: bool = False) -> 
     with naming(path):
         if ending not in (".drn", ".tra", ".umb", ".csv", ".tsv"):
             raise InputError("The extension names no format. Use .json, .drn, .tra, .umb, .csv or .tsv.")
-        if chain.rows.kinds.any() or chain.rate:
+        if chain.rows.kinds.any() or (chain.rate and ending in (".csv", ".tsv")):
             raise InputError(
                 f"The format holds only intervals of probabilities, and the chain is: {chain.description}. Write .json."
             )

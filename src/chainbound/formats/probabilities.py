@@ -11,7 +11,7 @@ from scipy import sparse
 from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.rounding import ULP
+from chainbound.numerics.rounding import LARGEST, ULP
 from chainbound.rows.intervals import MOST_PROBABLE
 
 EXACT = Context(prec=400)
@@ -53,7 +53,7 @@ def significant_digits(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Transitions:
-    """A file's transition probabilities."""
+    """A file's transition probabilities, or its rates."""
 
     sources: Ints
     targets: Ints
@@ -65,6 +65,7 @@ class Transitions:
     """Each one's value as it is printed."""
     radii: Callable[[], Floats] | None = field(default=None, repr=False)
     """In a table: how far rounding may have moved each. One rounded row then shows that all are."""
+    are_rates: bool = False
 
     def chain(
         self, names: Sequence[Hashable], labels: Mapping[str, Ints] | None = None, absorbing: Mask | None = None
@@ -72,6 +73,8 @@ class Transitions:
         """States `absorbing` have no row."""
         size, loops = len(names), np.flatnonzero([] if absorbing is None else absorbing)
         self._check(names)
+        notes = [f"States without a row absorb: {listing([names[at] for at in loops.tolist()])}."] if len(loops) else []
+        loops = loops[: 0 if self.are_rates else None]
         sources, targets = _with(self.sources, loops), _with(self.targets, loops)
         lower = _with(np.ascontiguousarray(self.ends[:, 0]), np.ones(len(loops)))
         upper = lower if np.array_equal(*self.ends.T) else _with(self.ends[:, 1], np.ones(len(loops)))
@@ -80,9 +83,12 @@ class Transitions:
             result = sparse.csr_array((values, (sources, targets)), shape=(size, size))
             if result.nnz < len(values) and self.lines is not None:
                 raise self._repeat(names, self.lines)
-            np.minimum(result.data, 1.0, out=result.data, where=values is not lower)
+            np.minimum(result.data, 1.0, out=result.data, where=values is not lower and not self.are_rates)
             return result
 
+        if self.are_rates:
+            least = matrix(lower)
+            return replace(_of_rates(least, least if upper is lower else matrix(upper), names, labels), notes=(*notes,))
         is_wide = np.bincount(sources[lower < upper], minlength=size) > 0
         outflow, (radius, rounded) = self._outflow(is_wide), self._rounding(size, sources, targets, lower, upper)
         imprecise = is_wide | (outflow[:, 0] < outflow[:, 1])
@@ -94,7 +100,6 @@ class Transitions:
             chain = Chain.from_intervals(
                 *widened, names, labels=labels, outflow=None if np.isnan(outflow).all() else outflow
             )
-        notes = [f"States without a row absorb: {listing([names[at] for at in loops.tolist()])}."] if len(loops) else []
         if rounded.any():
             which = listing([names[at] for at in np.flatnonzero(rounded).tolist()])
             notes.append(
@@ -130,20 +135,23 @@ class Transitions:
         rounded = missing & ~is_wrong
         return np.where(is_wrong[sources] | ~rounded.any(), 0.0, radius), rounded
 
+    def are_valid(self) -> Mask:
+        lower, upper = self.ends.T
+        return (lower >= 0) & (lower <= upper) & (upper <= (LARGEST if self.are_rates else MOST_PROBABLE))
+
     def _check(self, names: Sequence[Hashable]) -> None:
         lower, upper = self.ends.T
         outside = (np.minimum(self.sources, self.targets) < 0) | (np.maximum(self.sources, self.targets) >= len(names))
-        wrong = outside | ~((lower >= 0) & (lower <= upper) & (upper <= MOST_PROBABLE))
+        wrong = outside | ~self.are_valid()
         if wrong.any():
             at = int(wrong.argmax())
             place = f"Transition {at}" if self.lines is None else f"Line {self.lines[at]}"
             if outside[at]:
                 state = max(self.sources[at], self.targets[at], key=abs)
                 raise InputError(f"{place}: there is no state {state}. Number them 0 to {len(names) - 1}.")
-            remedy = "Put the lower bound first." if lower[at] > upper[at] else "Give values between 0 and 1."
-            raise InputError(
-                f"{place}: the probability is {self.text(at)[:60] if self.text else self.ends[at]}. {remedy}"
-            )
+            what, allowed = ("rate", "of at least 0") if self.are_rates else ("probability", "between 0 and 1")
+            remedy = "Put the lower bound first." if lower[at] > upper[at] else f"Give values {allowed}."
+            raise InputError(f"{place}: the {what} is {self.text(at)[:60] if self.text else self.ends[at]}. {remedy}")
 
     def _outflow(self, is_wide: Mask) -> Floats:
         """In rows with intervals, one minus each large self-loop, from its text: near 1, rounding would swallow it."""
@@ -164,6 +172,12 @@ class Transitions:
             f"Lines {lines[first]} and {lines[second]} both give the transition from {source!r} to {target!r}. Keep "
             "one."
         )
+
+
+def _of_rates(lower: Any, upper: Any, names: Sequence[Hashable], labels: Mapping[str, Ints] | None) -> Chain:
+    loop_rates = np.c_[lower.diagonal(), upper.diagonal()]
+    chain = Chain.from_rates(lower, upper, names, labels=labels)
+    return replace(chain, loop_rates=loop_rates) if loop_rates.any() else chain
 
 
 def printed_entries(chain: Chain) -> Iterator[tuple[int, int, str, str]]:

@@ -12,7 +12,7 @@ from chainbound.numerics.arrays import Ints
 from chainbound.plots.canvas import BLUE, INK, PALE, add_legend, axes_for, name_rows, spread
 from chainbound.plots.scale import Scale
 from chainbound.questions.bounds import Bounds
-from chainbound.questions.by_when import Range
+from chainbound.questions.ranges import Range
 from chainbound.states.space import Selection
 
 _MOST_NAMED, _MOST_BARS = 40, 1_000

@@ -12,7 +12,7 @@ from chainbound.arguments.checks import real_array
 from chainbound.errors import InputError
 from chainbound.plots.bounds import bounds_entry, chosen_states, interval_entry
 from chainbound.plots.canvas import FAINT, INK, SERIES, add_legend, axes_for, series, spread
-from chainbound.questions.by_when import Range
+from chainbound.questions.ranges import Range
 from chainbound.states.space import Selection
 
 _BY_DEFAULT, _POINTS, _INTERVALS = 3, 500, 20
@@ -24,11 +24,12 @@ def plot_curve(
     """The band between the bounds of a `hitting_curve`, with the estimate dashed. For counts, 95% intervals are darker.
 
     It shows up to six of `states`, by default three, spread from the least to the most likely to hit.
-    `limits` are those of the curve's rows, unless they are 0, 1, 2 and so on.
+    `limits` are those of the curve's rows, unless they are its own `times`, or 0, 1, 2 and so on.
     """
     if curve.lower.ndim != 2:
         raise InputError("These are bounds for one limit. Give the result of hitting_curve, or use plot_bounds.")
     size = len(curve.lower)
+    limits = curve.times if limits is None else limits
     steps = np.arange(size) if limits is None else real_array(limits, "The limits", 1)
     if len(steps) != size:
         raise InputError(f"There are {len(steps)} limits for {size} rows of the curve. Give one a row.")
@@ -39,6 +40,7 @@ def plot_curve(
     shown = ranked[spread(len(asked), _BY_DEFAULT if states is None else len(SERIES))]
     points = np.union1d(spread(size, _POINTS), np.geomspace(1, size, _POINTS).astype(int) - 1)
 
+    points = np.argsort(steps, kind="stable")[points]
     ax, alone = axes_for(ax), len(shown) == 1
     entries: list[tuple[Artist, object]] = []
     sampled = np.union1d(spread(size, _INTERVALS), np.geomspace(1, size, _INTERVALS // 2).astype(int) - 1)

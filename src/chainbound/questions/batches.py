@@ -12,17 +12,21 @@ from chainbound.chain.model import Chain
 from chainbound.errors import InputError
 from chainbound.numerics.rounding import Enclosure
 from chainbound.questions.bounds import Bounds
-from chainbound.questions.by_when import Range, conditional_hitting_time, hitting_curve, hitting_quantile
+from chainbound.questions.conditional import conditional_hitting_time
 from chainbound.questions.cost import expected_cost
+from chainbound.questions.curve import hitting_curve
 from chainbound.questions.expectation import expected_value
+from chainbound.questions.long_run import long_run
 from chainbound.questions.probability import hitting_probability
+from chainbound.questions.quantile import hitting_quantile
+from chainbound.questions.ranges import Range
 from chainbound.questions.time import hitting_time
 from chainbound.runtime.workers import warnings_of
 from chainbound.solve.objective import End, Objective
 from chainbound.solve.prepared import Prepared
 from chainbound.solve.reductions.costs import UndefinedTotalError
 
-_WITH_BOUNDS = hitting_probability, hitting_time, expected_cost, expected_value
+_WITH_BOUNDS = hitting_probability, hitting_time, expected_cost, expected_value, long_run
 _WITH_RANGES = hitting_curve, hitting_quantile, conditional_hitting_time
 
 
@@ -88,6 +92,7 @@ class _Ends(Sequence[End]):
             enclosure=Enclosure(end.enclosure.low[states], end.enclosure.high[states]),
             witness=end.witness and partial(self._witness, side),
             certificate=end.certificate and partial(_part_of, end.certificate, states),
+            bias=None if end.bias is None else end.bias[states],
         )
 
     def _witness(self, side: int, *step: int) -> Any:

@@ -139,11 +139,15 @@ def side_index(side: Side) -> int:
     return int(side == "upper")
 
 
+def checked_tolerance(tolerance: Any) -> float:
+    if not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
+        raise InputError(f"The tolerance is {tolerance!r}. Give a relative error between 0 and 1, such as 1e-9.")
+    return float(tolerance)
+
+
 def answer(chain: Chain, objective: Objective, tolerance: float) -> Bounds:
     """Solve both ends of an objective, and warn if they are not as tight as asked."""
-    if not (isinstance(tolerance, Real) and 0 < tolerance < 1):
-        raise InputError(f"The tolerance is {tolerance!r}. Give a relative error between 0 and 1, such as 1e-9.")
-    ends = Prepared(objective, float(tolerance)).both_ends(chain.rows)
+    ends = Prepared(objective, checked_tolerance(tolerance)).both_ends(chain.rows)
     least, greatest = (end.enclosure for end in ends)
     assert not (least.low > greatest.high).any(), "The bounds contradict each other, which is a fault in chainbound."
     error = max(each.largest_error(objective.scale) for each in ([least] if least is greatest else [least, greatest]))

@@ -51,7 +51,7 @@ def expected_cost(
         chain,
         Quantity.COST,
         moving,
-        rewards=_rewards(chain, cost, transition_cost),
+        rewards=rewards_of(chain, cost, transition_cost),
         limit=checked_limit(chain, within, _MAX_STEPS),
         discount=non_negative(discount, "The discount"),
         steps_per_year=year,
@@ -67,13 +67,9 @@ def expected_cost(
         ) from None
 
 
-def _rewards(chain: Chain, cost: Any, moves: Any) -> Rewards:
+def rewards_of(chain: Chain, cost: Any, moves: Any) -> Rewards:
     if isinstance(cost, str):
-        if cost not in chain.rewards:
-            raise InputError(
-                f"There is no reward structure {cost!r}. The chain has: {listing(list(chain.rewards), 12) or 'none'}."
-            )
-        rewards = chain.rewards[cost]
+        rewards = named_rewards(chain, cost)
     elif isinstance(cost, Rewards):
         rewards = cost
     else:
@@ -83,7 +79,18 @@ def _rewards(chain: Chain, cost: Any, moves: Any) -> Rewards:
         if len(rewards.amounts):
             raise InputError("The reward structure has costs on transitions already. Give the transitions' costs once.")
         rewards = Rewards(rewards.states, *_transition_costs(chain, moves))
-    return rewards.check("The cost", chain.states)
+    rewards = rewards.check("The cost", chain.states)
+    if chain.loop_rates is None:
+        return rewards
+    return rewards.with_loops_accruing(chain.loop_rates).check("The cost", chain.states)
+
+
+def named_rewards(chain: Chain, name: str) -> Rewards:
+    if name not in chain.rewards:
+        raise InputError(
+            f"There is no reward structure {name!r}. The chain has: {listing(list(chain.rewards), 12) or 'none'}."
+        )
+    return chain.rewards[name]
 
 
 def _transition_costs(chain: Chain, moves: Any) -> tuple[Ints, Floats]:

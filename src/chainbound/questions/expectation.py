@@ -11,7 +11,7 @@ from chainbound.chain.model import Chain
 from chainbound.errors import InputError
 from chainbound.numerics.arrays import Floats
 from chainbound.questions.bounds import Bounds, Side, answer, side_index
-from chainbound.questions.question import objective_on
+from chainbound.questions.question import checked_limit, names_rewards, objective_on
 from chainbound.rows.table import GREATEST
 from chainbound.solve import matrices
 from chainbound.solve.objective import Quantity
@@ -41,17 +41,31 @@ def extreme_row(chain: Chain, state: Hashable, values: Values, side: Side) -> Fl
     return matrices.extreme_row(chain.rows, chain.space.index(state), _per_state(chain, values), sense)
 
 
-def expected_value(chain: Chain, values: Values, *, steps: int, tolerance: float = 1e-9) -> Bounds:
-    """Bounds on the expectation of `values` at the state that the chain is in after `steps`.
+def expected_value(
+    chain: Chain, values: Values | str, *, steps: int | None = None, time: float | None = None, tolerance: float = 1e-9
+) -> Bounds:
+    """Bounds on the expectation of `values` at the state that the chain is in after `steps`, or for rates at a `time`.
 
-    They are exact if the matrix may change from step to step. If any value is negative, `tolerance`
+    Text names a reward structure, whose amounts on states are meant, or else a target, whose probability is.
+    The bounds are exact if the matrix may change from step to step. If any value is negative, `tolerance`
     and `error` are relative to the largest absolute value.
     """
-    chain.require_steps()
-    final, limit = _per_state(chain, values), whole_number(steps, "The number of steps")
+    if (time is None, steps is None) != (chain.rate is None, chain.rate is not None):
+        kind, wanted = ("in continuous time", "time=2.5") if chain.rate else ("in steps", "steps=10")
+        raise InputError(f"The chain is {kind}. Give just its limit, as in {wanted}.")
+    final = _per_state(chain, _named_values(chain, values) if isinstance(values, str) else values)
+    limit = whole_number(steps, "The number of steps") if time is None else checked_limit(chain, time)
     return answer(
         chain, objective_on(chain, Quantity.EXPECTATION, np.ones(len(final), bool), final=final, limit=limit), tolerance
     )
+
+
+def _named_values(chain: Chain, name: str) -> Floats:
+    if not names_rewards(chain, name):
+        return 1.0 * chain.mask(name)
+    if np.diff(amounts := chain.rewards[name].states).any():
+        raise InputError(f"The reward {name!r} has intervals. Give one end, as chain.rewards[{name!r}].states[:, 0].")
+    return amounts[:, 0]
 
 
 def _per_state(chain: Chain, values: Values, finite: bool = True) -> Floats:

@@ -8,11 +8,12 @@ from chainbound.arguments.checks import non_negative, whole_number
 from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
 from chainbound.numerics.arrays import Mask
+from chainbound.solve.continuous.limits import FEW_WITH_EXACT_RATES, FEW_WITH_INTERVALS, MOST_STEPS, MOST_STEPS_IF_FEW
 from chainbound.solve.objective import Objective, Quantity
 from chainbound.solve.reductions.cost_equation import discount_of
 from chainbound.states.space import Selection
 
-_LEAST_JUMPS, _MAX_JUMPS = 1e-280, 1e8
+_LEAST_JUMPS = 1e-280
 
 
 def hitting_parts(chain: Chain, target: Selection, avoid: Selection | None = None) -> tuple[Chain, Mask, Mask]:
@@ -22,15 +23,26 @@ def hitting_parts(chain: Chain, target: Selection, avoid: Selection | None = Non
     return chain.stopped_at(ends), goal, ~ends
 
 
-def objective_on(chain: Chain, quantity: Quantity, moving: Mask, **more: Any) -> Objective:
-    if chain.own_rates is not None and any(more.get(key) for key in ("limit", "discount", "risk")):
+def names_rewards(chain: Chain, name: str) -> bool:
+    """Where text may stand for a reward structure or for states."""
+    if name in chain.rewards and (name in chain.labels or (chain.space.valuations is None and name in chain.states)):
         raise InputError(
-            "The rates lie too far apart for a time limit, a discount or a risk. Merge the fastest states, or leave "
-            "out the slowest moves."
+            f"{name!r} names both states and a reward structure. Give chain.mask({name!r}) for the states, or the "
+            f"amounts from chain.rewards[{name!r}]."
+        )
+    return name in chain.rewards
+
+
+def objective_on(chain: Chain, quantity: Quantity, moving: Mask, **more: Any) -> Objective:
+    needs_one_clock = quantity is Quantity.LONG_RUN or any(more.get(key) for key in ("limit", "discount", "risk"))
+    if chain.own_rates is not None and needs_one_clock:
+        raise InputError(
+            "The rates lie too far apart for a time limit, a discount, a risk or the long run. Merge the fastest "
+            "states, or leave out the slowest moves."
         )
     more.setdefault("final", np.zeros(len(moving)))
     objective = Objective(quantity=quantity, moving=moving, rate=chain.rate, own_rates=chain.own_rates, **more)
-    if chain.rate and objective.limit and objective.limit * (discount_of(objective).events - chain.rate) > _MAX_JUMPS:
+    if chain.rate and objective.limit and objective.limit * (discount_of(objective).events - chain.rate) > MOST_STEPS:
         raise InputError(f"The time limit is {objective.limit!r}, long after the discount has left nothing. Give none.")
     return objective
 
@@ -39,16 +51,28 @@ def checked_limit(chain: Chain, within: float | None, most: float = 1e18) -> flo
     """A number of steps, or in continuous time a duration."""
     if within is None or chain.rate is None:
         return None if within is None else whole_number(within, "The step limit", 0, most)
-    if (jumps := non_negative(within, "The time limit") * chain.rate) > _MAX_JUMPS:
+    jumps, most = non_negative(within, "The time limit") * chain.rate, _most_steps(chain, MOST_STEPS)
+    if jumps > most:
         raise InputError(
-            f"The time limit is {within!r}, over {_MAX_JUMPS / 4:g} times the shortest mean stay in a state. Take a "
-            "shorter one, or merge the fastest states."
+            f"The time limit is {within!r}, over {most / 4:g} times the shortest mean stay in a state. That is too "
+            f"long for {len(chain.states):,} states. Take a shorter one, or merge the fastest states."
         )
     if within and jumps < _LEAST_JUMPS:
         raise InputError(
             f"The time limit is {within!r}, under {_LEAST_JUMPS:g} of any mean stay. Give a longer one, or 0."
         )
     return float(within)
+
+
+def longest_time(chain: Chain, steps: float) -> float:
+    """In continuous time, for a search that may take so many steps. A chain of few states need not take them."""
+    assert chain.rate is not None
+    return min(_most_steps(chain, min(steps, MOST_STEPS)) / chain.rate, 1e300)
+
+
+def _most_steps(chain: Chain, one_by_one: float) -> float:
+    few = FEW_WITH_EXACT_RATES if chain.rows.is_precise() else FEW_WITH_INTERVALS
+    return MOST_STEPS_IF_FEW if len(chain.states) <= few else one_by_one
 
 
 def in_words(chain: Chain, states: Mask) -> str:
@@ -62,7 +86,11 @@ def subject_of(chain: Chain, objective: Objective) -> str:
     if objective.quantity is Quantity.COST:
         return f"the expected cost{within}"
     if objective.quantity is Quantity.EXPECTATION:
-        return f"the expected value at step {objective.limit}"
+        return f"the expected value at {'time' if chain.rate else 'step'} {objective.limit}"
+    if objective.quantity is Quantity.LONG_RUN:
+        share = f"share of time in {in_words(chain, objective.target)}"
+        mean = f"mean a {'unit of time' if chain.rate else 'step'}"
+        return f"the long-run {share if objective.target.any() else mean}"
     target, avoided = in_words(chain, objective.target), ~objective.target & ~objective.moving
     if objective.quantity is Quantity.TIME:
         return f"the time to {target} at risk {objective.risk:g}" if objective.risk else f"the mean time to {target}"
@@ -79,5 +107,7 @@ def statement_of(objective: Objective) -> dict[str, Any]:
         avoid = {"avoid": np.flatnonzero(~objective.target & ~objective.moving)}
         return statement | {"target": target} | (avoid if objective.quantity is Quantity.PROBABILITY else {})
     amounts = {"costs": rewards.states, "transitions": rewards.transitions, "amounts": rewards.amounts}
+    if objective.quantity is Quantity.LONG_RUN:
+        return statement | amounts
     counting = {name: getattr(objective, name) for name in ("discount", "steps_per_year", "count")}
     return statement | {"until": target} | amounts | counting

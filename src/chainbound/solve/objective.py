@@ -23,11 +23,15 @@ class Quantity(StrEnum):
     TIME = "time"
     COST = "cost"
     EXPECTATION = "expectation"
+    LONG_RUN = "long_run"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Objective:
-    """The expectation of what the chain collects while it is in `moving`, and of `final` where it stops or ends."""
+    """The expectation of what the chain collects while it is in `moving`, and of `final` where it stops or ends.
+
+    In the long run it is the mean of what is collected, and `final` only marks a target whose share of time that is.
+    """
 
     quantity: Quantity
     moving: Mask
@@ -52,7 +56,7 @@ class Objective:
 
     @property
     def target(self) -> Mask:
-        return self.final > 0 if self.quantity is Quantity.PROBABILITY else ~self.moving
+        return self.final > 0 if self.quantity in (Quantity.PROBABILITY, Quantity.LONG_RUN) else ~self.moving
 
     @property
     def is_precise(self) -> bool:
@@ -80,4 +84,6 @@ class End:
     certificate: Callable[[], dict[str, Any]] | None = None
     start: Floats | None = None
     """The solver's own values, from which a similar problem is solved sooner."""
+    bias: Floats | None = None
+    """In the long run: roughly how much more a start in each state collects than others with the same value."""
     is_attained: bool = True

@@ -8,11 +8,14 @@ import numpy as np
 
 from chainbound.chain.rewards import Rewards
 from chainbound.numerics.arrays import Floats
+from chainbound.numerics.rounding import Enclosure
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import GREATEST, LEAST
 from chainbound.runtime.workers import run_each
+from chainbound.solve.continuous.limits import at_times
 from chainbound.solve.fixpoint.certify import Workspace
-from chainbound.solve.horizon.limits import within_steps, within_time
+from chainbound.solve.horizon.limits import within_steps
+from chainbound.solve.longrun.ends import long_run
 from chainbound.solve.objective import End, Objective, Quantity
 from chainbound.solve.reductions.costs import total_cost
 from chainbound.solve.reductions.growth import risk_sensitive_time
@@ -45,6 +48,8 @@ class Prepared:
     def _solver(self, sets: RowSets) -> Callable[[int, Floats | None], End]:
         """Choose the method, and do the work that both senses share."""
         objective, workspace = self.objective, self._workspace
+        if objective.quantity is Quantity.LONG_RUN:
+            return partial(long_run, sets, objective, workspace.tolerance)
         has_costs = objective.quantity is Quantity.COST or bool(objective.risk)
         sets = sets.without_oracles() if has_costs else sets
         if objective.limit is not None:
@@ -56,9 +61,12 @@ class Prepared:
     def _within_limit(self, sets: RowSets, sense: int, _: Floats | None) -> End:
         objective, tolerance = self.objective, self._workspace.tolerance
 
+        if objective.rate is not None:
+            low, high = at_times(sets.table, objective, sense, np.array([objective.limit]), tolerance)
+            return End(enclosure=Enclosure(low[0], high[0]))
+
         def without_limit() -> Floats:
             return Hitting(sets, objective, Workspace(tolerance / 2)).solve(sense).enclosure.high
 
-        method = within_steps if objective.rate is None else within_time
         ceiling = without_limit if objective.quantity is Quantity.PROBABILITY else None
-        return method(sets, objective, sense, tolerance, ceiling)
+        return within_steps(sets, objective, sense, tolerance, ceiling)

@@ -1,4 +1,4 @@
-"""The table of `hit` and `cost`: each number's estimate, narrow interval or observed rate, and bounds."""
+"""The table of `hit`, `cost` and `long-run`: each number's estimate, narrow interval or observed rate, and bounds."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -57,11 +57,18 @@ def numbers_for(
     is_few = are_named and len(starts.names) * len(limits) <= _ALWAYS_WORTH_IT
     return {
         name: [
-            numbers_of(bounds, starts, int(limit or 0) if bounds.lower.ndim > 1 else None, is_few)
+            numbers_of(bounds, starts, _row_of(bounds, limit), is_few)
             for bounds, limit in zip(by_limit, limits, strict=False)
         ]
         for name, by_limit in answers.items()
     }
+
+
+def _row_of(bounds: Any, limit: float | None) -> int | None:
+    """That of a curve, for this limit."""
+    if bounds.lower.ndim == 1:
+        return None
+    return int(limit or 0) if bounds.times is None else int(np.searchsorted(bounds.times, limit or 0))
 
 
 def with_observed(numbers: Numbers, observed: Observed, limit: int) -> Numbers:

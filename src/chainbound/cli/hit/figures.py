@@ -13,7 +13,7 @@ from chainbound.cli.hit.findings import Findings
 
 _MOST_BANDS, _MOST_BESIDE, _SHORT_NAME = 8, 20, 10
 _CURVE_STEPS, _CURVE_CELLS = 100_000, 5_000_000
-_SAMPLES, _SAMPLED_STATES = 10, 2_000
+_SAMPLES, _SAMPLED_STATES, _TIMES = 10, 2_000, 50
 LONG_CURVE = "The band over time is left out: the limit is too long for a chain of this size."
 
 
@@ -96,10 +96,12 @@ def _curve(found: Findings, limit: float) -> tuple[cb.Range, Any] | None:
     chain, size = found.chain, len(found.chain.states)
     if chain.rate is None and limit <= max(min(_CURVE_STEPS, _CURVE_CELLS / size), _SAMPLES):
         return cb.hitting_curve(chain, found.goal, steps=int(limit), avoid=found.barred), None
+    shares = np.linspace(0, 1, (_TIMES if chain.rate else _SAMPLES) + 1) ** 2  # closer where the curve bends
+    if chain.rate is not None and len(shares) * size <= _CURVE_CELLS:
+        return cb.hitting_curve(chain, found.goal, times=limit * shares, avoid=found.barred, tolerance=1e-3), None
     if size > _SAMPLED_STATES:
         return None
-    limits = limit * np.linspace(0, 1, _SAMPLES + 1) ** 2  # closer where the curve bends
-    limits = limits if chain.rate else np.unique(limits.round())
+    limits = np.unique((limit * shares).round())
     parts = [cb.hitting_probability(chain, found.goal, found.barred, each, 1e-3) for each in limits.tolist()]
     lower, upper, estimate = (np.array([getattr(p, name) for p in parts]) for name in ("lower", "upper", "estimate"))
     return cb.Range(

@@ -22,7 +22,7 @@ from chainbound.cli.common.output import Format
 from chainbound.cli.common.printouts import Printout
 from chainbound.cli.common.starts import Starts
 from chainbound.cli.common.table import Numbers, bounds_printout, numbers_for, with_observed
-from chainbound.errors import InputError, listing
+from chainbound.errors import listing
 lazy from chainbound.analysis.records.observed import Observed, observed_rates
 
 _MOST_OBSERVED = 1_000  # states
@@ -69,8 +69,10 @@ class Findings:
         chain, asked = self.chain, self.question
         answers: dict[str, list[Any]] = {"probability": self.probabilities}
         if asked.marginal and chain.rate is not None:
-            raise InputError("--marginal is for a chain in steps. Give the rates a step with --with-step, such as 1.")
-        if asked.marginal:
+            times = [limit or 0 for limit in asked.limits]
+            curve = cb.hitting_curve(chain, self.goal, times=times, avoid=self.barred, marginal=True)
+            answers["first_hit"] = [curve] * len(asked.limits)
+        elif asked.marginal:
             steps = max(int(limit or 0) for limit in asked.limits)
             curve = cb.hitting_curve(chain, self.goal, steps=steps, avoid=self.barred, marginal=True)
             answers["first_hit"] = [curve] * len(asked.limits)

@@ -41,6 +41,8 @@ def _chain(program: Program) -> Chain:
     A state with one command shows that command's sum in its row. So a second build is needed only if Storm marks a
     state with several commands, or with a variable out of range.
     """
+    if program.parsed.model_type.name == "CTMC":  # rates may have any sum
+        return _built(program, program.parsed, checks=True, marks=False).chain()
     may_mark = _OVERLAP not in program.text and _OUTSIDE not in program.text
     sums_are_checked = not program.has_intervals()
     try:

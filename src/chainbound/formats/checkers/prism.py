@@ -11,15 +11,16 @@ from chainbound.chain.model import Chain
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
 from chainbound.formats.checkers.identifiers import comments_on, identifiers, originals_in
+from chainbound.formats.checkers.jumps import Jumps
 from chainbound.formats.checkers.labels import checker_labels, labels_by_state
 from chainbound.formats.checkers.lines import Lines, split_head
 from chainbound.formats.checkers.printed_variables import read_sta, write_sta
 from chainbound.formats.checkers.repeats import adding_up, are_repeated, keys_of, paid_entries, with_mean_amounts
 from chainbound.formats.checkers.siblings import sibling, siblings
+from chainbound.formats.options import flag
 from chainbound.formats.probabilities import Transitions, declared_states, printed_entries
 from chainbound.formats.text import naming, read_utf8
 from chainbound.numerics.arrays import Ints, Mask
-from chainbound.rows.intervals import MOST_PROBABLE
 from chainbound.states.space import StateSpace
 
 _DECLARATION = re.compile(r'(\d+)\s*=\s*"([^"]*)"')
@@ -27,14 +28,15 @@ _MOST_ISOLATED = 100_000  # states. Each takes memory here, and no room in the f
 _ON_ACTIONS = "so this is a decision process and no chain. Give a model without actions."
 
 
-def read_prism(path: Path) -> Chain:
+def read_prism(path: Path, kind: str | None) -> Chain:
+    """`kind` tells of rates where the file does not."""
     comments, head, start, line = split_head(data := read_utf8(path))
     head = head.partition("#")[0].strip()
-    if head.lower() == "ctmc" or re.search(r"\(I?CTMC\)", comments):
-        raise InputError("The file holds rates. Give a chain in discrete time.")
+    declared = re.search(r"\(I?([CD]TMC)\)", f"{comments}({head.upper()})")
+    are_rates = declared[1] == "CTMC" if declared else kind == "rates"
     if head.lower() == "mdp" or len(head.split()) > 2:
         raise InputError(f"Line {line}: {head[:60]!r} declares actions, {_ON_ACTIONS}")
-    counts = None if head.lower() == "dtmc" else head.split()
+    counts = None if head.lower() in ("dtmc", "ctmc") else head.split()
     size = (
         None if counts is None else declared_states(counts[0] if counts else "", f"Line {line}: the number of states")
     )
@@ -53,10 +55,14 @@ def read_prism(path: Path) -> Chain:
             f"There are {size:,} states but only {entries.sum():,} transitions, so most states occur in none. Correct "
             "the states' numbers, or give each state a transition."
         )
-    moves, actions = _moves(lines, entries, size)
+    moves, actions = _moves(lines, entries, size, are_rates)
     without_row = np.ones(size, bool)
     without_row[np.minimum(moves.sources, size - 1)] = False
-    chain = moves.chain(range(size), absorbing=without_row)
+    try:
+        chain = moves.chain(range(size), absorbing=without_row)
+    except InputError as error:
+        may_be_rates = not (declared or are_rates) and bool(replace(moves, are_rates=True).are_valid().all())
+        raise InputError(f"{error}{f' If the file holds rates, say so with {flag("kind")}.' * may_be_rates}") from None
 
     labels, valuations, rewards, notes = dict[str, Ints](), None, dict[str, Rewards](), list(chain.notes)
     for ending, other in siblings(path).items():
@@ -82,8 +88,10 @@ def write_prism(chain: Chain, path: Path) -> dict[Path, bytes]:
     def value(low: object, high: object) -> str:
         return str(low) if low == high else f"[{low},{high}]"
 
-    entries = (f"{x} {y} {low if precise else f'[{low},{high}]'}" for x, y, low, high in printed_entries(chain))
-    files = {".tra": text(f"# Transitions ({'' if precise else 'I'}DTMC)", entries)}
+    jumps = None if chain.rate is None else Jumps.of(chain)
+    printed = printed_entries(chain) if jumps is None else jumps.printed()
+    entries = (f"{x} {y} {low if precise else f'[{low},{high}]'}" for x, y, low, high in printed)
+    files = {".tra": text(f"# Transitions ({'CTMC' if jumps else 'DTMC' if precise else 'IDTMC'})", entries)}
     numbers = {label: at for at, label in enumerate(sorted(labels, key=lambda label: label != "init"))}
     marks = [
         f"{x}: {' '.join(str(numbers[label]) for label in on)}" for x, on in sorted(labels_by_state(labels).items())
@@ -95,6 +103,7 @@ def write_prism(chain: Chain, path: Path) -> dict[Path, bytes]:
         files[".sta"] = write_sta(chain.space.valuations)
     for number, (name, word) in enumerate(identifiers(chain.rewards).items(), start=1):
         rewards, prefix = chain.rewards[name], str(number) if len(chain.rewards) > 1 else ""
+        rewards = rewards if jumps is None else jumps.paying(rewards)
         title = "\n".join([f'# Reward structure "{word}"', *comments_on({name: word}), ""])
         states = [f"{x} {value(*ends)}" for x, ends in enumerate(rewards.states.tolist()) if any(ends)]
         moves = [
@@ -111,16 +120,14 @@ def write_prism(chain: Chain, path: Path) -> dict[Path, bytes]:
     return named
 
 
-def _moves(lines: Lines, entries: Mask, size: int) -> tuple[Transitions, list[str]]:
+def _moves(lines: Lines, entries: Mask, size: int, are_rates: bool) -> tuple[Transitions, list[str]]:
     """The transitions and, if some move is listed once for each action, every entry's action."""
-    moves = lines.transitions(entries, lines.first, lines.second)
+    moves = replace(lines.transitions(entries, lines.first, lines.second), are_rates=are_rates)
     repeated = are_repeated(keys := keys_of(moves.sources, moves.targets))
     if not repeated.any():
         return moves, []
-    actions, (lower, upper) = lines.last_words(entries), moves.ends.T
-    is_valid = (
-        (np.maximum(moves.sources, moves.targets) < size) & (lower >= 0) & (lower <= upper) & (upper <= MOST_PROBABLE)
-    )
+    actions = lines.last_words(entries)
+    is_valid = (np.maximum(moves.sources, moves.targets) < size) & moves.are_valid()
     if not any(actions) or not is_valid.all():
         return moves, actions  # to be refused with their lines, when the chain is made
     again = are_repeated(keys_of(np.unique(keys, return_inverse=True)[1], np.unique(actions, return_inverse=True)[1]))

@@ -15,6 +15,7 @@ import numpy as np
 from chainbound.chain.model import Chain
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError, LossWarning
+from chainbound.formats.checkers.jumps import Jumps, with_action_rewards
 from chainbound.formats.checkers.labels import checker_labels, named_by
 from chainbound.formats.checkers.packed_variables import VALUATIONS_FILE, pack_variables, unpack_variables
 from chainbound.formats.checkers.repeats import with_mean_amounts
@@ -22,6 +23,9 @@ from chainbound.formats.probabilities import Transitions, declared_states
 from chainbound.formats.strict_json import parse_json
 from chainbound.formats.text import archive_members, naming
 from chainbound.numerics.arrays import Floats, Ints
+
+_EXIT_RATES = "state-to-exit-rate.bin"
+_SUM_TOLERANCE = 1e-5  # as in PRISM
 
 
 def read_umb(data: bytes) -> Chain:
@@ -72,21 +76,26 @@ class Archive:
         return Transitions(sources, targets, ends)
 
     def chain(self) -> Chain:
-        if self._system["time"] != "discrete":
-            raise InputError(f"Time is {self._system['time']!r}. Give a chain in discrete time.")
+        if (time := self._system["time"]) not in ("discrete", "stochastic"):
+            raise InputError(f"Time is {time!r}. Give a chain, whose time is 'discrete' or 'stochastic'.")
         if self._system["#choices"] != self._size:
             raise self._decision_process()
         moves = self.branches()  # first: it refuses more states than the arrays hold
         if (self.choice_owners() != np.arange(self._size)).any():
             raise self._decision_process()
+        if time == "stochastic":
+            exit_rates = _values(self._files[_EXIT_RATES], self._system["exit-rate-type"], self._size)
+            moves = _as_rates(moves, exit_rates)
         chain, rewards, notes = moves.chain(range(self._size), labels=self.labels), {}, list(self._notes)
         for key, about in (self._annotations.get("rewards") or {}).items():
             name, found = about.get("alias") or key, Rewards(np.zeros((self._size, 2)))
-            for place in about["applies-to"]:
+            for place in sorted(about["applies-to"]):  # branches first
                 data = self._files[f"annotations/rewards/{key}/{place}/values.bin"]
                 if place == "branches":
                     found, more = with_mean_amounts(found, moves, _values(data, about["type"], len(moves.targets)))
                     notes += more
+                elif place == "choices" and moves.are_rates:
+                    found = with_action_rewards(found, moves, _values(data, about["type"], self._size))
                 else:
                     found = replace(found, states=found.states + _values(data, about["type"], self._size))
             rewards[name] = found.check(f"The reward {name!r}", chain.states)
@@ -106,6 +115,15 @@ class Archive:
         if len(offsets) != owners + 1 or (offsets[0], offsets[-1]) != (0, items) or (offsets[1:] < offsets[:-1]).any():
             raise ValueError(f"{file} does not hold {owners} rows with {items} entries")
         return np.repeat(np.arange(owners), np.diff(offsets))
+
+
+def _as_rates(moves: Transitions, exit_rates: Floats) -> Transitions:
+    if np.diff(moves.ends).any() or np.diff(exit_rates).any():
+        raise InputError("The exit rates or their probabilities are intervals. Give intervals of rates as a table.")
+    sums = np.bincount(moves.sources, moves.ends[:, 0], len(exit_rates))
+    if (wrong := ~(np.abs(sums - 1) <= _SUM_TOLERANCE) & (exit_rates[:, 0] != 0)).any():
+        raise InputError(f"The probabilities of state {wrong.argmax()} sum to {sums[wrong][0]}. Make them sum to 1.")
+    return replace(moves, ends=moves.ends * exit_rates[moves.sources], are_rates=True)
 
 
 def _values(data: bytes, kind: dict[str, Any], count: int) -> Floats:
@@ -132,17 +150,27 @@ def _members(bits: bytes, size: int) -> Ints:
     return np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little"))
 
 
-def write_umb(chain: Chain) -> bytes:
-    rows, size, labels = chain.rows.base, len(chain.states), checker_labels(chain)
+def _branches_of(chain: Chain) -> Transitions:
+    rows = chain.rows.base
     possible, sources = rows.upper > 0, rows.sources().astype(np.int64)
     ends, tails = np.c_[rows.lower, rows.upper], rows.loop_tails[sources] * (sources == rows.indices)[:, None]
     outward = tails * [-1, 1] > 0
     if outward.any():
-        warnings.warn("UMB holds doubles, so the bounds of self-loops are rounded outward.", LossWarning, 3)
+        warnings.warn("UMB holds doubles, so the bounds of self-loops are rounded outward.", LossWarning, 4)
         ends = np.where(outward, np.nextafter(ends, [0, 1]), ends)
-    sources, targets = sources[possible], rows.indices[possible]
+    return Transitions(sources[possible], rows.indices[possible], ends[possible])
+
+
+def write_umb(chain: Chain) -> bytes:
+    size, labels, jumps = len(chain.states), checker_labels(chain), None if chain.rate is None else Jumps.of(chain)
+    if jumps is None:
+        moves = _branches_of(chain)
+    else:
+        moves = Transitions(jumps.sources, jumps.targets, np.c_[jumps.rates / jumps.exit_rates()[jumps.sources]])
+    sources, targets = moves.sources, moves.targets
     # Storm takes intervals of rewards only with intervals of probabilities, and PRISM takes none.
-    is_precise = rows.is_precise() and all(each.is_precise() for each in chain.rewards.values())
+    has_exact_rewards = all(each.is_precise() for each in chain.rewards.values())
+    is_precise = jumps is not None or (chain.rows.is_precise() and has_exact_rewards)
 
     def bits(states: Ints) -> bytes:
         mask = np.zeros(-(-size // 64) * 64, bool)
@@ -160,15 +188,22 @@ def write_umb(chain: Chain) -> bytes:
         "state-is-initial.bin": bits(initial),
         "choice-to-branches.bin": np.searchsorted(sources, np.arange(size + 1)).astype("<u8").tobytes(),
         "branch-to-target.bin": targets.astype("<u8").tobytes(),
-        "branch-to-probability.bin": doubles(ends[possible], is_precise),
+        "branch-to-probability.bin": doubles(moves.ends, is_precise),
     }
+    system = {"time": "discrete", "branch-probability-type": kind(is_precise)}
+    if jumps is not None:
+        system |= {"time": "stochastic", "exit-rate-type": kind(True)}
+        files[_EXIT_RATES] = doubles(np.c_[jumps.exit_rates()], True)
     annotations: dict[str, dict[str, Any]] = {"aps": {}, "rewards": {}}
     for at, (label, states) in enumerate(labels.items()):
         annotations["aps"][f"a{at}"] = {"alias": label, "applies-to": ["states"], "type": {"size": 1, "type": "bool"}}
         files[f"annotations/aps/a{at}/states/values.bin"] = bits(states)
     for at, (name, rewards) in enumerate(chain.rewards.items()):
         places, exact = {"states": rewards.states}, rewards.is_precise()
-        if len(rewards.amounts):
+        if len(rewards.amounts) and jumps is not None:
+            means, is_alike = jumps.action_rewards(rewards)
+            places |= {"choices": means} if is_alike else {"branches": jumps.amounts(rewards)}
+        elif len(rewards.amounts):
             places["branches"] = rewards.along(sources, targets)
         annotations["rewards"][f"r{at}"] = {"alias": name, "applies-to": list(places), "type": kind(exact)}
         files |= {
@@ -180,7 +215,7 @@ def write_umb(chain: Chain) -> bytes:
         "format-version": 1,
         "format-revision": 0,
         "file-data": {"tool": "chainbound"},
-        "transition-system": {"time": "discrete", "branch-probability-type": kind(is_precise), **counts},
+        "transition-system": system | counts,
         "annotations": {key: value for key, value in annotations.items() if value},
     }
     if chain.space.valuations is not None:

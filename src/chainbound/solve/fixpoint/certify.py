@@ -16,7 +16,7 @@ from chainbound.solve.fixpoint.solution import Solution
 from chainbound.solve.graph.components import components
 from chainbound.solve.graph.structure import collapsed, without_end_components
 
-_MORE_TERMS = (4, 8, 14, 22)  # doubles to a value; the last resolves 1 in the largest double
+MORE_TERMS = (4, 8, 14, 22)  # doubles to a value; the last resolves 1 in the largest double
 _NEGLIGIBLE = 1e-305  # doubles lose their precision below this
 
 
@@ -103,8 +103,8 @@ class _Search:
 
     def in_more_precision(self) -> None:
         has_overflowed = False
-        for terms in () if self._problem.may_diverge else _MORE_TERMS:
-            if has_overflowed and terms < _MORE_TERMS[-1]:  # only the most precise attempt can tell it from divergence
+        for terms in () if self._problem.may_diverge else MORE_TERMS:
+            if has_overflowed and terms < MORE_TERMS[-1]:  # only the most precise attempt can tell it from divergence
                 continue
             self._problem.forget_policy()
             if self._problem.solver(terms).insist_on_elimination():

@@ -56,7 +56,7 @@ def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None
         proposed=np.empty((size, 2)),
         room=room_for(rows, size),
         tolerance=float(tolerance),
-        scale=problem.scale,
+        scale=problem.scale * problem.unit,
     )
     done, count = 0, len(components.starts) - 1
     while 0 <= (done := _enclose_next(task, done)) < count:

@@ -22,20 +22,21 @@ from chainbound.solve.graph.search import distances, predecessors
 from chainbound.solve.graph.structure import Reachability, staying
 from chainbound.solve.objective import Objective
 
-_Members = dict[int, list[Distribution]]
-_MAX_ROUNDS = 200
+Gathered = dict[int, list[Distribution]]
+"""For each state with an oracle, the members of its set that are known so far."""
+MAX_ROUNDS = 200
 
 
 def solve_with_oracles(
-    sets: RowSets, seeds: _Members, objective: Objective, pose: Callable[[Reachability], Problem], tolerance: float
+    sets: RowSets, seeds: Gathered, objective: Objective, pose: Callable[[Reachability], Problem], tolerance: float
 ) -> Solution:
     members, exits = {state: list(found) for state, found in seeds.items()}, dict[int, list[Fraction]]()
-    for round_number in range(_MAX_ROUNDS):
+    for round_number in range(MAX_ROUNDS):
         checkpoint("Asking the row sets for better rows, round %d", round_number + 1)
         reach = Reachability(sets.table_with(members), objective.target, objective.moving)
         solution = certify(problem := pose(reach), reach.rows, tolerance)
         better = list(_drifting(sets, solution, Fraction(problem.costs[0])))
-        if not [state for state, member, _ in better if _add(members, state, member)]:
+        if not [state for state, member, _ in better if add_member(members, state, member)]:
             break
         for state, _, leaving in better:
             exits.setdefault(state, []).append(leaving)
@@ -48,9 +49,9 @@ def solve_with_oracles(
     return solution.without(problem.sense) if better else solution
 
 
-def structural_members(sets: RowSets, target: Mask, moving: Mask) -> _Members:
+def structural_members(sets: RowSets, target: Mask, moving: Mask) -> Gathered:
     """Members whose hulls have the same probabilities of exactly 0 and 1 as the whole sets."""
-    members: _Members = {state: [] for state in sets.oracles}
+    members: Gathered = {state: [] for state in sets.oracles}
     asked: dict[tuple[int, bytes], bool] = {}
 
     def gather(among: Mask) -> Mask:
@@ -59,10 +60,10 @@ def structural_members(sets: RowSets, target: Mask, moving: Mask) -> _Members:
         for state, oracle in sets.oracles.items():
             key = state, (allowed := among[oracle.successors]).tobytes()
             if among[state] and key not in asked:
-                found = list(_covering(oracle, allowed))
+                found = list(covering(oracle, allowed))
                 asked[key] = bool(found)
                 for member in found:
-                    _add(members, state, member)
+                    add_member(members, state, member)
             can[state] = among[state] and (asked[key] or not moving[state])
         return can
 
@@ -83,7 +84,7 @@ def structural_members(sets: RowSets, target: Mask, moving: Mask) -> _Members:
     return members
 
 
-def _covering(oracle: Oracle, allowed: Mask) -> Iterator[Distribution]:
+def covering(oracle: Oracle, allowed: Mask) -> Iterator[Distribution]:
     uncovered = allowed.copy()
     while uncovered.any():
         member = oracle.best([Fraction(wanted) for wanted in uncovered.tolist()], allowed.tolist())
@@ -112,7 +113,7 @@ def _drifting(sets: RowSets, solution: Solution, cost: Fraction) -> Iterator[tup
                 yield state, member, sum((mass for mass, gain in zip(member, gains, strict=True) if gain), Fraction(0))
 
 
-def _add(members: _Members, state: int, member: Distribution) -> bool:
+def add_member(members: Gathered, state: int, member: Distribution) -> bool:
     new = member not in members[state]
     members[state] += [member] * new
     return new

@@ -14,6 +14,9 @@ from chainbound.solve.graph.components import Components, components
 from chainbound.solve.graph.search import Graph
 from chainbound.solve.linear.solver import LinearSolver
 
+PROBABILITY_UNIT = 2.0**800
+"""Values without costs are held in this unit, which keeps tiny ones, and their differences, clear of underflow."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Problem:
@@ -43,6 +46,8 @@ class Problem:
     """Components that include those of the free nodes, if they are known."""
     routes: Callable[..., Iterable[Any]] | None = None
     """Gives the `Route`s that a witness takes where the values alone do not tell it."""
+    least_scale: float = 0.0
+    """Errors are relative to at least this."""
     _solvers: dict[int, LinearSolver] = field(default_factory=dict)
 
     def with_rows(self, rows: Rows) -> Problem:
@@ -73,13 +78,12 @@ class Problem:
 
     @property
     def unit(self) -> float:
-        """Probabilities are held in a unit that keeps tiny ones, and their differences, clear of underflow."""
-        return 2.0**800 if self.is_probability else 1.0
+        return PROBABILITY_UNIT if self.is_probability else 1.0
 
     @cached_property
     def scale(self) -> float:
         """Where costs of both signs can cancel, errors are relative to at least this."""
-        return 0.5 if self.costs.min() < 0 < self.costs.max() else 0.0
+        return 0.5 if self.costs.min() < 0 < self.costs.max() else self.least_scale
 
     @cached_property
     def is_precise(self) -> bool:

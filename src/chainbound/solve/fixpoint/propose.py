@@ -11,7 +11,7 @@ from chainbound.solve.fixpoint.sweep import Summary
 from chainbound.solve.fixpoint.values import any_far_outside
 from chainbound.solve.linear.solver import LinearSolver
 
-_MAX_ROUNDS = 2_000
+MAX_ROUNDS = 2_000
 _SHARE = 1 / 8  # of the tolerance, by which each side aims past the exact values
 _RARE = 1e-7  # below this probability, one margin for all nodes is too fine to help
 _BEYOND_TWO_TERMS = 1e19  # steps; from here a time needs a third double to show a defect within the tolerance
@@ -36,7 +36,7 @@ class PolicyIteration:
         problem, direction, margin = self._problem, -self._problem.sense, self._margin()
         if self._is_cold and problem.is_time and problem.is_precise and not problem.components.are_single():
             defects = np.where(problem.free, 1 + direction * margin, 0.0)  # known without a sweep
-            self._correct(defects, _accuracy(1 / margin))
+            self._correct(defects, accuracy_for(1 / margin))
         return self._settled(direction, margin)
 
     def outer(self) -> Proof:
@@ -80,15 +80,15 @@ class PolicyIteration:
 
     def _settled(self, direction: int, margin: float) -> Proof:
         """Alternate sweeps and solves until no defect is left, or none gets smaller."""
-        summary, patience = self._sweep(direction, margin), _Patience()
-        for round_number in range(1, _MAX_ROUNDS):
+        summary, patience = self._sweep(direction, margin), Patience()
+        for round_number in range(1, MAX_ROUNDS):
             if summary.excess <= 0.5 or (direction == self._problem.sense and self._has_run_away()):
                 break
             if patience.is_spent or self.is_out_of_reach():
                 break
             checkpoint("Policy iteration, round %d: %d rows changed", round_number, summary.switched)
             is_rough = self._has_guessed or summary.switched > len(self._problem.components.order) / 1000
-            self._correct(self.prover.findings.defect, 1e-3 if is_rough else _accuracy(summary.excess))
+            self._correct(self.prover.findings.defect, 1e-3 if is_rough else accuracy_for(summary.excess))
             before, summary = summary, self._sweep(direction, margin)
             patience.note(before, summary, self._has_run_away())
         return self.prover.proof(direction)
@@ -110,12 +110,12 @@ class PolicyIteration:
         return any_far_outside(self.prover.values, self._problem.unit, self._problem.free, *self._problem.known)
 
 
-def _accuracy(excess: float) -> float:
+def accuracy_for(excess: float) -> float:
     """By how much a solve must shrink defects of so many margins, to bring them well within one."""
     return min(max(0.01 / excess, 1e-12), 1e-2)
 
 
-class _Patience:
+class Patience:
     """Six rounds in which a solve fails to halve the defects end a search. Twenty good ones make up for one."""
 
     def __init__(self) -> None:

@@ -60,11 +60,13 @@ class Prover:
         self.values = np.pad(self.values, ((0, 0), (0, 1)))
 
     def sweep(self, direction: int, margin: float) -> Summary:
-        """Check the values, and say how far they are from a margin in this direction. The policy improves too."""
+        """Check the values, and say how far they are from a margin in this direction. The policy improves too.
+
+        Where each node has its own cost, the margin is a share of that.
+        """
         problem, policy = self._problem, self.policy
-        aim = Aim(
-            costs=problem.costs, sense=int(problem.sense), direction=int(direction), margin=float(margin), improves=True
-        )
+        margins = margin * np.abs(problem.costs) if len(problem.costs) > 1 and margin else np.array([float(margin)])
+        aim = Aim(problem.costs, int(problem.sense), int(direction), margins, improves=True, may_stay=False)
         before = policy.copy() if problem.may_loop else None
         summary = self._sweep(aim)
         if summary.switched and before is not None and self._undo_loops(before):

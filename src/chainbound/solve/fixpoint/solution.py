@@ -96,25 +96,40 @@ class Solution:
         return replace(self, enclosure=Enclosure(low, end) if direction > 0 else Enclosure(end, high), proofs=proofs)
 
     def _certificate(self, sign: int, power: int) -> dict[str, Any]:
-        if abs(power) > 1023:
-            raise VerificationError(
-                "The values are too extreme for a certificate to hold their unit. Rescale the costs."
-            )
+        require_unit(power)
         below, above = (sign * self.vector(sign * direction)[: self.rows.n_states] + 0.0 for direction in (DOWN, UP))
         return {"unit": self.unit * 2.0**-power, "below": below, "above": above}
 
     def _witness(self) -> Any:
         """The best rows for the inner values, except on the routes."""
-        rows, inner, sources = self.rows, self.vector(-self.sense), self.rows.sources()
-        gains = np.nan_to_num(differences(inner[rows.indices], inner[sources]), posinf=np.inf, neginf=-np.inf)
-        gains *= senses_of(rows, self.sense)
-        for nodes, goal, barred in self.routes(self, gains) if self.routes else ():
-            distance = distances(transposed(rows.indptr, rows.indices, ~barred & (rows.upper > 0)), goal, nodes)
-            nearness = -np.where(distance < 0, len(distance), distance).astype(float)
-            gains = np.where(nodes[sources], np.where(barred, -np.inf, nearness[rows.indices]), gains)
-        masses = np.empty(len(gains))
-        best_masses(rows, np.arange(rows.n_nodes), gains, masses, scratch_for(rows))
-        return as_matrix(rows, masses)
+        gains = gains_along(self.rows, self.vector(-self.sense), self.sense)
+        for route in self.routes(self, gains) if self.routes else ():
+            gains = routed(self.rows, gains, route)
+        return matrix_for(self.rows, gains)
+
+
+def require_unit(*powers: int) -> None:
+    if max(map(abs, powers)) > 1023:
+        raise VerificationError("The values are too extreme for a certificate to hold their unit. Rescale the costs.")
+
+
+def gains_along(rows: Rows, values: Floats, sense: int) -> Floats:
+    """For each entry, from values of several terms."""
+    rises = differences(values[rows.indices], values[rows.sources()])
+    return np.asarray(np.nan_to_num(rises, posinf=np.inf, neginf=-np.inf) * senses_of(rows, sense))
+
+
+def routed(rows: Rows, gains: Floats, route: Route) -> Floats:
+    nodes, goal, barred = route
+    distance = distances(transposed(rows.indptr, rows.indices, ~barred & (rows.upper > 0)), goal, nodes)
+    nearness = -np.where(distance < 0, len(distance), distance).astype(float)
+    return np.where(nodes[rows.sources()], np.where(barred, -np.inf, nearness[rows.indices]), gains)
+
+
+def matrix_for(rows: Rows, gains: Floats) -> Any:
+    masses = np.empty(len(gains))
+    best_masses(rows, np.arange(rows.n_nodes), gains, masses, scratch_for(rows))
+    return as_matrix(rows, masses)
 
 
 def out_of_loops(solution: Solution, gains: Floats, also: Mask) -> Route:

@@ -29,9 +29,11 @@ class Aim(NamedTuple):
     costs: Floats
     sense: int
     direction: int
-    margin: float
-    """What the tolerance allows at every node, or where each has its own cost, as a share of that."""
+    margins: Floats
+    """What the tolerance allows at each node, or a single one for all."""
     improves: bool
+    may_stay: bool
+    """Whether a row may keep all of its mass on its own node."""
 
 
 class Findings(NamedTuple):
@@ -113,7 +115,7 @@ def sweep(
             loop=loop,
             cost=sign * cost,
             outward=sign * aim.direction,
-            margin=aim.margin * (abs(cost) if len(aim.costs) > 1 else 1.0),
+            margin=aim.margins[node if len(aim.margins) > 1 else 0],
             resolution=precision * abs(values[node, 0]),
             roundings=GAIN_ROUNDINGS + rows.mass_roundings + 1,
             # A gate's chance of stopping may be off by TINIEST, which is UNDERFLOW * UNIT / 2. It then loses its value.
@@ -129,7 +131,8 @@ def sweep(
             best, has_row = _measure(scratch.masses, signed(0), scratch.gains, here), not is_blank(policy, start)
             is_proven = best.passes or (held.passes and here.outward < 0 and has_row and has_exact_members(rows, node))
             most = best.most_drift
-            if aim.improves and best.outflow > 0 and (not has_row or _is_better(best, held, noise, alone[place])):
+            may_switch = aim.improves and (best.outflow > 0 or aim.may_stay)
+            if may_switch and (not has_row or _is_better(best, held, noise, alone[place])):
                 adopt(policy, start, width, scratch)
                 held = best
                 switched += 1

@@ -1,1 +1,1 @@
-"""Answers with a limit, in steps or in continuous time."""
+"""Answers with a step limit."""

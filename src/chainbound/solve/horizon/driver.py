@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -55,6 +55,11 @@ def stepper_for(equation: Equation, sense: int, values: Floats, is_compensated: 
     return _Team([*([[part_of(helpers)]] if len(helpers) else []), members, oracles], len(rows.indices))
 
 
+def run_by[Loop: Callable[..., Any]](stepper: Stepper, loop: Loop) -> Loop:
+    """A kernel that takes this stepper's steps. Threads are started from plain Python."""
+    return interpreted(loop) if isinstance(stepper, _Team) else loop
+
+
 def steps_between_checkpoints(rows: Rows) -> int:
     return 1 + _EDGES_BETWEEN_CHECKPOINTS // len(rows.indices)
 
@@ -75,7 +80,7 @@ def take_steps(
     """
     values = np.concatenate([values, np.zeros((rows.n_nodes - rows.n_states, *values.shape[1:]))])
     ahead, states = values.copy(), values[: rows.n_states]
-    advance = interpreted(_advance) if isinstance(stepper, _Team) else _advance
+    advance = run_by(stepper, _advance)
     most = min(steps_between_checkpoints(rows), 1 + (_MOST_RECORDED // states.size if record else steps))
     now = seen = Progress(values=states[None, :0], done=0, error=0.0)
     while now.done < steps:

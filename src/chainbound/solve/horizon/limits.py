@@ -1,4 +1,4 @@
-"""Objectives with a limit, as recursions and back."""
+"""Objectives with a step limit, as recursions and back."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.rounding import AWAY, DOWN, UNDERFLOW, Enclosure, error_of, exponent_of, scaled
+from chainbound.numerics.rounding import AWAY, UNDERFLOW, Enclosure, error_of, exponent_of, scaled
 from chainbound.rows.sets import RowSets
 from chainbound.solve.equation import Equation
 from chainbound.solve.horizon.recursion import Recursion, Stage
-from chainbound.solve.horizon.uniformisation import over_time
 from chainbound.solve.objective import End, Objective, Quantity
-from chainbound.solve.reductions.cost_equation import discount_of, equation_of_costs
+from chainbound.solve.reductions.cost_equation import equation_of_costs
 
 Ceiling = Callable[[], Floats] | None
 """Gives the greatest values that a probability can have without its limit."""
@@ -28,16 +27,6 @@ def curve(sets: RowSets, objective: Objective, sense: int, tolerance: float) -> 
     """The enclosures for each number of steps up to the limit, some at a time."""
     recursion, back = _recursion(sets, objective, sense, tolerance)
     return map(back.applied, recursion.curve())
-
-
-def within_time(sets: RowSets, objective: Objective, sense: int, tolerance: float, ceiling: Ceiling) -> End:
-    assert objective.limit is not None
-    equation = _equation(sets, objective, sense)
-    mean, scale = objective.limit * discount_of(objective).events, scaled(objective.scale, -equation.power, DOWN)
-    found = over_time(equation, objective.final, sense, mean, tolerance, float(scale))
-    low = -np.inf if equation.costs.min() < 0 else 0.0
-    high = ceiling() if ceiling else np.inf if equation.costs.max() > 0 else 0.0
-    return End(enclosure=found.within(low, high).scaled(equation.power))
 
 
 def _equation(sets: RowSets, objective: Objective, sense: int) -> Equation:

@@ -48,12 +48,8 @@ def _discount(yearly: float, steps_per_year: float, rate: float | None) -> Disco
 
 
 def equation_of_costs(rows: Rows, objective: Objective, sense: int) -> Equation:
-    """With the low amounts for the least total and the high ones for the greatest, in a unit just above the largest."""
-    assert objective.rewards is not None
-    discount, share, end = discount_of(objective), LEAVING_SHARES[objective.count], int(sense > 0)
-    moves = _along_entries(rows, objective, end)
-    costs, power = _in_a_unit(objective.rewards.states[:, end] * objective.moving, objective, moves)
-    moves = scaled(moves, -power, AWAY)
+    discount, share = discount_of(objective), LEAVING_SHARES[objective.count]
+    costs, moves, power = amounts_in_a_unit(rows, objective, sense)
     # A jump comes at the end of its step.
     weight = discount.kept if objective.rate else share + (1 - share) * discount.kept
     return with_costs(
@@ -65,6 +61,17 @@ def equation_of_costs(rows: Rows, objective: Objective, sense: int) -> Equation:
         along=product(weight, moves),
         power=power,
     )
+
+
+def amounts_in_a_unit(rows: Rows, objective: Objective, sense: int) -> tuple[Floats, Floats, int]:
+    """Those of each state's step and of each entry, in units of 2^power, and that power, which is just above them all.
+
+    They are the low amounts for the least total, and the high ones for the greatest.
+    """
+    assert objective.rewards is not None
+    moves = _along_entries(rows, objective, end := int(sense > 0))
+    costs, power = _in_a_unit(objective.rewards.states[:, end] * objective.moving, objective, moves)
+    return costs, scaled(moves, -power, AWAY), power
 
 
 def _in_a_unit(costs: Floats, objective: Objective, moves: Floats) -> tuple[Floats, int]:

@@ -1,0 +1,118 @@
+"""The chance of a hit within each of many limits, from one pass."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chainbound.arguments.checks import real_array, whole_number
+from chainbound.chain.model import Chain
+from chainbound.errors import InputError, ToleranceWarning
+from chainbound.numerics.arrays import Floats
+from chainbound.numerics.rounding import Enclosure
+from chainbound.questions.bounds import checked_tolerance
+from chainbound.questions.question import checked_limit, hitting_parts, in_words, objective_on
+from chainbound.questions.ranges import Range, agreed, nominal_of, range_of
+from chainbound.rows.table import GREATEST, LEAST, Rows
+from chainbound.runtime.workers import run_each, warn
+from chainbound.solve.continuous.limits import at_times
+from chainbound.solve.horizon.limits import curve
+from chainbound.solve.objective import Objective, Quantity
+from chainbound.states.space import Selection
+
+_MAX_CELLS, _MAX_TIMES = 2e8, 10_000
+
+type _Ends = list[Floats]
+
+
+def hitting_curve(
+    chain: Chain,
+    target: Selection,
+    *,
+    steps: int | None = None,
+    times: ArrayLike | None = None,
+    avoid: Selection | None = None,
+    marginal: bool = False,
+    tolerance: float = 1e-9,
+) -> Range:
+    """`hitting_probability` within 0, 1, ..., `steps`, or for rates within each of `times`, as limits x states.
+
+    If `marginal`, it is the chance that the first hit comes at each step, or after one time and by the next. Those
+    bounds are far narrower than the differences of the others.
+    """
+    chain, goal, moving = hitting_parts(chain, target, avoid)
+    tolerance, spans = checked_tolerance(tolerance), None
+    if (times is None, steps is None) != (chain.rate is None, chain.rate is not None):
+        kind, wanted = ("in continuous time", "times=[1, 2, 5]") if chain.rate else ("in steps", "steps=10")
+        raise InputError(f"The chain is {kind}. Give just its limits, as in {wanted}.")
+    if chain.rate is None:
+        limit: float = whole_number(steps, "The number of steps", 0, _MAX_CELLS // len(goal))
+    else:
+        limit = float((spans := _checked_times(chain, times, marginal)).max())
+    objective = objective_on(chain, Quantity.PROBABILITY, moving, final=1.0 * goal, limit=limit)
+    if spans is None:
+        lower, upper = _by_step(chain, objective, marginal, tolerance)
+    else:
+        lower, upper = _by_time(chain, objective, spans, marginal, tolerance)
+    estimate = None
+    if nominal := nominal_of(chain):
+        estimate = agreed(hitting_curve(nominal, goal, steps=steps, times=spans, avoid=avoid, marginal=marginal))
+    found = range_of(
+        chain, lower, upper, estimate, True, f"the probability of {'first ' * marginal}hitting {in_words(chain, goal)}"
+    )
+    return replace(found, is_marginal=bool(marginal), _objective=objective, times=spans)
+
+
+def _by_step(chain: Chain, objective: Objective, marginal: bool, tolerance: float) -> _Ends:
+    def outer_end(sense: int, asked: Objective = objective) -> Floats:
+        return np.concatenate([part.end(sense) for part in curve(chain.rows, asked, sense, tolerance)])
+
+    def first_hits(sense: int) -> Floats:
+        """After the first step, a state that has stopped is worth nothing."""
+        next_step = outer_end(sense, replace(objective, limit=1))[1] * objective.moving
+        return np.vstack([objective.target, outer_end(sense, replace(objective, final=next_step, limit=steps - 1))])
+
+    steps = int(objective.limit or 0)
+    if chain.rows.is_precise() and not marginal:
+        return list(map(np.concatenate, zip(*curve(chain.rows, objective, GREATEST, tolerance), strict=True)))
+    size = 0 if chain.rows.oracles else len(chain.rows.table.indices)
+    return run_each(first_hits if marginal and steps else outer_end, [LEAST, GREATEST], size=size)
+
+
+def _by_time(chain: Chain, objective: Objective, times: Floats, marginal: bool, tolerance: float) -> _Ends:
+    rows, (distinct, places) = chain.rows.table, np.unique(times, return_inverse=True)
+    solve = partial(_first_hits if marginal else at_times, rows, objective, times=distinct, tolerance=tolerance)
+    found = run_each(solve, [GREATEST] if rows.is_precise() else [LEAST, GREATEST], size=len(rows.indices))
+    if (error := max(Enclosure(*map(np.ravel, each)).largest_error(0.0, 1e-270) for each in found)) > tolerance:
+        warn(ToleranceWarning(f"The curve's bounds hold, but they may be too wide by a relative {error:.1g}."))
+    return [found[0].low[places], found[-1].high[places]]
+
+
+def _first_hits(rows: Rows, objective: Objective, sense: int, times: Floats, tolerance: float) -> Enclosure:
+    """At a period's start, a state that still moves is worth its chance of a hit in the period. The others are not."""
+    starts, lengths = np.append(0.0, times[:-1]), np.diff(times, prepend=0.0)
+    ends = np.empty((2, len(times), rows.n_states))
+    for length in np.unique(lengths).tolist():
+        periods = lengths == length
+        # A length is a rounded difference, and the chance grows with it.
+        around = np.unique(Enclosure(np.array(length), np.array(length)).widened(1))
+        within = at_times(rows, objective, sense, around, tolerance / 2)
+        for side, chances in enumerate((within.low[0], within.high[-1])):
+            later = replace(objective, quantity=Quantity.EXPECTATION, final=chances * objective.moving)
+            ends[side, periods] = at_times(rows, later, sense, starts[periods], tolerance / 4)[side]
+    ends[:, 0, objective.target] = 1.0
+    return Enclosure(*ends)
+
+
+def _checked_times(chain: Chain, times: ArrayLike | None, marginal: bool) -> Floats:
+    spans, most = real_array(times, "The times", 1).copy(), int(min(_MAX_TIMES, _MAX_CELLS // len(chain.states)))
+    if not 0 < len(spans) <= most:
+        raise InputError(f"There are {len(spans):,} times. Give from 1 to {most:,}.")
+    for time in (spans.min(), spans.max(), spans.min(where=spans > 0, initial=spans.max())):
+        checked_limit(chain, float(time))
+    if marginal and (np.diff(spans) <= 0).any():
+        raise InputError(
+            f"The times are {spans.tolist()!r:.60}. For the chance of a first hit, give them in rising order."
+        )
+    return spans

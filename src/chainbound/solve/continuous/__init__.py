@@ -1,0 +1,1 @@
+"""Answers with a time limit in continuous time. `limits.py` chooses among the methods."""
