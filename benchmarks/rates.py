@@ -57,12 +57,19 @@ def _beside_storm(cases, tolerance):
             slower, found = fastest(partial(ask, wide, tolerance=tolerance), 4.0, most=2)
         costs.append(slower / ours)
         yield (
-            " ".join(filter(None, [file.rpartition(".")[0], constants])) + f", `{asked}`" + f" within {time}" * bool(time),
+            " ".join(filter(None, [file.rpartition(".")[0], constants]))
+            + f", `{asked}`"
+            + f" within {time}" * bool(time),
             f"{len(chain.states):,}",
             cell(ours, theirs, limit, error, ratios) + _missed(bounds, 1e-9),
             f"{duration(slower)}, {number(costs[-1])} times as long" + _missed(found, tolerance),
         )
-    yield "**Geometric mean**", "", f"**{number(geometric_mean(ratios))}x**", f"**{number(geometric_mean(costs))} times**"
+    yield (
+        "**Geometric mean**",
+        "",
+        f"**{number(geometric_mean(ratios))}x**",
+        f"**{number(geometric_mean(costs))} times**",
+    )
     yield "**Worst**", "", f"**{number(min(ratios))}x**", f"**{number(max(costs))} times**"
 
 
@@ -77,7 +84,9 @@ def _question(chain, asked, time):
         chain, labels = replace(chain, rewards={asked: chain.rewards[asked]}), {}
         query = f"R=? [C<={time}]" if time else "R=? [S]"
     else:
-        ask = partial(cb.hitting_probability, target="goal", within=time) if time else partial(cb.long_run, values="goal")
+        ask = (
+            partial(cb.hitting_probability, target="goal", within=time) if time else partial(cb.long_run, values="goal")
+        )
         chain, labels = replace(chain, rewards={}), {"goal": chain.mask(asked)}
         query = f'P=? [F<={time} "goal"]' if time else 'S=? ["goal"]'
     return replace(chain, space=StateSpace(len(chain.states), None, labels | {"init": [0]})), ask, query

@@ -75,7 +75,11 @@ def _with_intervals(generator: Generator, means: Floats, tolerance: float, scale
         later, residual = None, tolerance / _SPANS
         while later is None and residual < 1:
             control = Control(
-                first=start / 8, shortest=start * 2.0**-40, residual=residual, tries=_TRIES + 4 * len(times)
+                first=start / 8,
+                shortest=start * 2.0**-40,
+                residual=residual,
+                tries=_TRIES + 4 * len(times),
+                watches_rates=True,
             )
             later = follow(generator, flows, early.end(direction)[-1], direction, [start, *times.tolist()], control)
             residual *= 1000

@@ -129,7 +129,8 @@ class _Pass:
         mode, left = OneMode(self._generator, segment.values[:, 1], segment.shape), times[-1] - times[0]
         span = min(left, 0.25 / abs(mode.growth)) if abs(mode.growth) > 0 else left
         residual = max(self._aim.tolerance / 16, error_of(2 * span / segment.pace))
-        control, ends = Control(first=span, shortest=span, residual=residual, tries=_LEAP_TRIES + 2 * len(times)), []
+        tries = _LEAP_TRIES + 2 * len(times)
+        control, ends = Control(first=span, shortest=span, residual=residual, tries=tries, watches_rates=False), []
         for start, direction in zip(segment.values.T, (DOWN, UP), strict=True):
             if (found := follow(self._generator, mode, start, direction, times, control)) is None:
                 return None

@@ -41,6 +41,8 @@ class Control(NamedTuple):
     residual: float
     """The most that is accepted in one span."""
     tries: int
+    watches_rates: bool
+    """Whether a lower bound's span also ends where its rates stop being the best."""
 
 
 def follow(
@@ -59,7 +61,10 @@ def follow(
         floor = _NEGLIGIBLE + (0.0 if sign else float(sizes.min() + _SPREAD * sizes.max()))
         own = generator if direction == UP else fixed
         residual = _residual(own, coefficients, end - now, float(direction), float(sign), floor)
-        if not (residual <= control.residual and end > now):
+        is_close = residual <= control.residual and end > now
+        if is_close and control.watches_rates and direction != UP:
+            is_close = _residual(generator, coefficients, end - now, 1.0, float(sign), floor) <= control.residual
+        if not is_close:
             if (span := min(span, 2.0 ** math.ceil(math.log2(end - now or span))) / 2) < control.shortest:
                 break
             continue

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats
+from chainbound.numerics.arrays import Floats, Ints
 from chainbound.rows.table import Rows
 from chainbound.solve.graph.components import Components
-from chainbound.solve.graph.search import Graph
+from chainbound.solve.graph.search import Graph, distances
 from chainbound.solve.linear.elimination import Block, Elimination
 from chainbound.solve.linear.iterative.factors import Factors
 from chainbound.solve.linear.iterative.krylov import krylov_solution
@@ -36,8 +36,11 @@ _to_decimal: Callable[[Floats], Any] = np.frompyfunc(decimal.Decimal, 1, 1)
 class LinearSolver:
     """Finds the change in values that removes a defect: outflow(x) d(x) - sum_y p(x, y) d(y) = defect(x)."""
 
-    def __init__(self, rows: Rows, graph: Graph, components: Components, terms: int) -> None:
-        """With more than two `terms` to a value, it eliminates in decimal arithmetic of that precision."""
+    def __init__(self, rows: Rows, graph: Graph, components: Components, terms: int, *, drains: bool = False) -> None:
+        """With more than two `terms` to a value, it eliminates in decimal arithmetic of that precision.
+
+        If the chain `drains` toward its exits, Gauss-Seidel is first tried from the nearest states outward.
+        """
         self._terms = terms
         self._spread = np.zeros(rows.n_nodes)
         place = np.empty(rows.n_nodes, np.int32)
@@ -45,7 +48,7 @@ class LinearSolver:
         large = np.flatnonzero(np.diff(starts) > _SMALL)
         cuts = sorted({0, int(starts[-1]), *starts[large].tolist(), *starts[large + 1].tolist()})
         self._parts = [
-            _Part(rows, graph, Block(components.order[first:last], components.label, place))
+            _Part(rows, graph, Block(components.order[first:last], components.label, place), drains)
             for first, last in pairwise(cuts)
         ]
 
@@ -109,8 +112,8 @@ class LinearSolver:
 class _Part:
     """One large component, or a run of small ones."""
 
-    def __init__(self, rows: Rows, graph: Graph, block: Block) -> None:
-        self.rows, self.block, self._graph = rows, block, graph
+    def __init__(self, rows: Rows, graph: Graph, block: Block, drains: bool) -> None:
+        self.rows, self.block, self._graph, self._drains = rows, block, graph, drains
         self.edges = int((rows.indptr[block.states + 1] - rows.indptr[block.states]).sum())
         is_large = len(block.states) > _SMALL and block.label[block.states[0]] == block.label[block.states[-1]]
         self.direct = None
@@ -120,11 +123,17 @@ class _Part:
 
     def iterated(self, system: System, accuracy: float) -> Change | None:
         """The change, or None on switching to elimination. A preconditioner that fails is not tried again."""
+        budget = int(40 - 15 * math.log10(accuracy))
+        if self._drains:
+            outward = system._replace(states=system.states[self._nearest_first])
+            found, self._drains = krylov_solution(outward, Relaxation, accuracy, budget)
+            if self._drains:
+                own = np.empty_like(found.own)
+                own[self._nearest_first] = found.own
+                return found._replace(own=own)
         while self._preconditioners:
             rate = _FAST if self._preconditioners[0] is Relaxation and not self._has_solved else np.inf
-            found, solved = krylov_solution(
-                system, self._preconditioners[0], accuracy, int(40 - 15 * math.log10(accuracy)), rate
-            )
+            found, solved = krylov_solution(system, self._preconditioners[0], accuracy, budget, rate)
             if solved:
                 self._has_solved = True
                 return found
@@ -157,6 +166,13 @@ class _Part:
             return [Relaxation, Multigrid]
         is_lattice = across > _NEAR and self.edges < _NARROW * len(states) and 2 * sum(last > some) > len(some)
         return [Factors, Multigrid] if is_lattice else [Relaxation, Factors, Multigrid]
+
+    @cached_property
+    def _nearest_first(self) -> Ints:
+        """The places of the states, by their distance from an exit."""
+        inside = np.zeros(self.rows.n_nodes, bool)
+        inside[self.block.states] = True
+        return distances(self._graph.into, ~inside, inside)[self.block.states].argsort(kind="stable")
 
     @cached_property
     def _neighbours(self) -> Neighbours:

@@ -108,7 +108,7 @@ class GainIteration:
             self._references, free = references, self._inside.copy()
             free[references] = False
             parts = components(self._rows, free).in_rising_order()
-            self._solver = LinearSolver(self._rows, self._classes.staying, parts, self._terms)
+            self._solver = LinearSolver(self._rows, self._classes.staying, parts, self._terms, drains=True)
             if self._eliminates and free.any():
                 self.is_affordable = self._solver.insist_on_elimination() or not (
                     self._terms > 2 or self._solver.iterates()
