@@ -31,6 +31,10 @@ def ladder(size, up, down=0.0):
     return matrix + np.diag(1 - matrix.sum(axis=1))
 
 
+def repairable():
+    return np.array([[0.98, 0.02, 0], [0.3, 0.68, 0.02], [0.2, 0, 0.8]])
+
+
 def ratings():
     return cb.read_chain(cb.example_path("ratings_2000.csv"), absorbing="D").estimate.toarray()
 
@@ -56,6 +60,10 @@ def intervals():
         ("Two rare moves in turn, allowed", partial(ladder, 3, 0.02), 50, soon, 0, True, 1000),
         ("Four rare moves in turn, allowed", partial(ladder, 5, 0.04), 50, soon, 0, True, 1000),
         ("A walk on 8 states, mean time, allowed", partial(ladder, 8, 0.2, 0.3), 20, time, 0, True, 1000),
+        ("5 random states, long run", partial(lazy_matrix, 5), 200, cb.long_run, 0, False, 1000),
+        ("5 random states, long run", partial(lazy_matrix, 5), 10, cb.long_run, 0, False, 1000),
+        ("Two rare failures and repair, long run", repairable, 100, cb.long_run, 0, False, 1000),
+        ("Two rare failures and repair, long run, allowed", repairable, 50, cb.long_run, 0, True, 1000),
     ):
 
         def holds(truth_of=truth_of, size=size, ask=ask, start=start, is_told=is_told):

@@ -37,6 +37,33 @@ def test_storm_reads_back_what_we_write(tmp_path, name, seed):
     assert set(model.reward_models) == {"cost", "time"}
 
 
+QUEUE = """ctmc
+module m
+  s : [0..2];
+  [arrive] true -> 1.5:(s'=min(s+1, 2));
+  [serve] s>0 -> 3:(s'=s-1);
+endmodule
+label "full" = s=2;
+rewards "lost" [arrive] s=2 : 1; s=1 : 7; endrewards
+"""
+
+
+@pytest.mark.parametrize("name", ["m.drn", "m.umb"])
+def test_rates_from_a_source_and_back_to_storm(write, tmp_path, name):
+    chain, exact = cb.read_chain(write(QUEUE, "m.sm")), 1.5 / 7 + 2
+    assert cb.long_run(chain, "lost")[0] == pytest.approx((exact, exact))
+    cb.write_chain(chain, path := tmp_path / name)
+    model = (stormpy.build_model_from_umb if ".umb" in name else stormpy.build_model_from_drn)(path)
+    for query, expected in (("R=? [S]", exact), ("R=? [I=1]", cb.expected_value(chain, "lost", time=1).upper[0])):
+        result = stormpy.model_checking(model, stormpy.parse_properties(query)[0])
+        assert result.get_value(0) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_rate_that_leaves_a_variables_range_is_refused(write):
+    with pytest.raises(cb.InputError, match="Storm cannot build"):
+        cb.read_chain(write(QUEUE.replace("min(s+1, 2)", "s+1"), "m.sm"))
+
+
 @pytest.mark.parametrize(("chance", "rest", "time"), [("p", "1-p", (4, 4)), ("[p,0.5]", "[0.5,0.75]", (2, 4))])
 def test_the_prism_language(write, chance, rest, time):
     path = write(PROGRAM.replace("CHANCE", chance).replace("REST", rest), "m.pm")
