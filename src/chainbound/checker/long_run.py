@@ -59,13 +59,13 @@ def _rise(equation: Equation, state: int, bias: dict[int, int]) -> Any:
     masses = row.best_in_order(aims if all(stays) else [stays, *aims])
     if has_mass(masses, [not stay for stay in stays]):
         return inf
-    rise = equation.leaving[state] + Fraction(sumprod(masses, gains), row.one) - bias[state]
+    rise = equation.leaving[state] + Fraction(sumprod(masses, gains)) / row.one - bias[state]
     return rise * Fraction(model.rates[state]) if model.rates else rise
 
 
 def classes_of(model: Model) -> list[set[int]]:
     """Sets are split into the components of the edges that can be used without leaving them, until none splits."""
-    found, waiting = [], [set(range(len(model.rows)))]
+    found, waiting = list[set[int]](), [set(range(len(model.rows)))]
     while waiting:
         among = waiting.pop()
         if len(found) % STATES_PER_REPORT == 0:

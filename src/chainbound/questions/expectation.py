@@ -62,7 +62,7 @@ def expected_value(
 
 def _named_values(chain: Chain, name: str) -> Floats:
     if not names_rewards(chain, name):
-        return 1.0 * chain.mask(name)
+        return chain.mask(name).astype(float)
     if np.diff(amounts := chain.rewards[name].states).any():
         raise InputError(f"The reward {name!r} has intervals. Give one end, as chain.rewards[{name!r}].states[:, 0].")
     return amounts[:, 0]

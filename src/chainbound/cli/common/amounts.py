@@ -50,7 +50,7 @@ class Presentation:
     plot: Path | None
     output: Format
 
-    def check(self, models: list[Path], files: list[Path], scheduler: str | None) -> None:
+    def check(self, models: list[Path], files: Sequence[Path | None], scheduler: str | None) -> None:
         require_one_model(models, scheduler, {"--save": self.save, "--plot": self.plot})
         check_output("--save", self.save, files)
         check_figure(self.plot, [*files, self.save])

@@ -48,7 +48,7 @@ def _with_exact_rates(generator: Generator, means: Floats, tolerance: float) -> 
     steps, size = means[-1] * generator.outflow(), len(generator.final)
     squaring_work = len(means) * (PRODUCTS + math.log2(1 + means[-1])) * (2 * size**3 + 10_000)
     may_square = generator.live <= FEW_WITH_EXACT_RATES
-    low = high = 0.0
+    low = high = np.zeros((len(means), generator.live))
     for sign, part in generator.parts():
         found = None
         if not may_square or (steps < MOST_STEPS and (steps + 1000) * (len(part.targets) + size) < squaring_work):

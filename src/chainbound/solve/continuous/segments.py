@@ -27,7 +27,6 @@ _FIRST_STEPS, _LEAST_STEPS = 32, 8  # in a segment, on average
 _GROWTH = 0.5  # a segment's most length, as a share of the time before it
 _LONG = 4_000  # steps, after which that share is halved, so that the chance to leap is seen sooner
 _PASSES = 7
-_MOST_EVEN_GAIN = 50  # in tightness, for which all segments are shortened alike
 _SHORTEST = 1e-12  # as a share of the time so far
 _TRIES, _TRIES_TO_GIVE_WAY = 5_000, 250  # in one pass; after the first, the aim is loosened ever more
 _TAIL = 1e-5  # of the tolerance, for the steps that a segment leaves out
@@ -50,8 +49,11 @@ def by_segments(generator: Generator, means: Floats, tolerance: float, scale: fl
             break
         sizes = np.maximum(np.maximum(best.high, -best.low).min(axis=0), max(scale, _NEGLIGIBLE))
         aim, needed = aim._replace(floor=float(sizes[: generator.live].min())), tolerance / error
-        if number == 0 and needed > 1 / _MOST_EVEN_GAIN:
-            aim = aim._replace(fineness=needed / 2)
+        fineness = aim.fineness * needed / 3
+        count = min(means[-1] * generator.outflow() / _FIRST_STEPS / fineness**0.5, 10 / fineness)  # of segments, roughly
+        # With as many nodes as segments, some best rate is always changing. So all segments are shortened alike.
+        if number < 2 and aim.gaps is None and count < min(generator.live, _TRIES / 2):
+            aim = aim._replace(fineness=fineness)
         else:
             share = min(float((run.gaps / sizes).max()), 1.0) * max(needed / 4, tolerance / 100)
             aim = aim._replace(fineness=1.0, gaps=share * sizes)
@@ -62,7 +64,7 @@ def by_segments(generator: Generator, means: Floats, tolerance: float, scale: fl
 class _Aim(NamedTuple):
     tolerance: float
     fineness: float
-    """Each segment's length is times this."""
+    """The gap is about in proportion to this. Later segments' lengths are too, and the first ones' squares."""
     gaps: Floats | None
     """For each node, how far one segment may part the two bounds. With None, any gap is taken."""
     floor: float

@@ -86,7 +86,7 @@ def _to_bernstein() -> Floats:
     """From a polynomial's values at even times to its coefficients, by multiplying out Lagrange's factors."""
     places, columns = range(DEGREE + 1), []
     for own in places:
-        products = reduce(np.convolve, ([-other, DEGREE - other] for other in places if other != own))
+        products = reduce(np.convolve, (np.array([-other, DEGREE - other]) for other in places if other != own))
         divisor = math.prod(own - other for other in places if other != own)
         columns.append([Fraction(int(products[i]), divisor * math.comb(DEGREE, i)) for i in places])
     return twofold(np.array(columns).T)

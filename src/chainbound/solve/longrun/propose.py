@@ -40,7 +40,7 @@ class GainIteration:
         self._policy = only_policy(rows, self._outflow) if rows.is_precise() else empty_policy(rows)
         if not rows.is_precise():
             choose_all(rows, prover.nodes, costs.high, float(sense), self._policy, self._outflow, prover.scratch)
-        self._references = classes.best_node(1.0 * prover.is_state)
+        self._references = classes.best_node(prover.is_state.astype(float))
         self._solver: LinearSolver | None = None
         self._steps: Floats | None = None
         """To the reference, under the present policy."""
@@ -114,7 +114,7 @@ class GainIteration:
                     self._terms > 2 or self._solver.iterates()
                 )
         self._solver.forget_policy()
-        return self._solve(1.0 * self._prover.is_state, accuracy)
+        return self._solve(self._prover.is_state.astype(float), accuracy)
 
     def _solve(self, amounts: Floats, accuracy: float) -> Floats:
         assert self._solver is not None
