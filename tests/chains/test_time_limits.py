@@ -242,3 +242,23 @@ def test_the_chance_of_a_first_hit_in_each_period(write, run):
 def test_limits_of_the_wrong_kind_are_refused(ask, message):
     with pytest.raises(cb.InputError, match=message):
         ask(cb.Chain.from_rates(STAGES), cb.Chain.from_matrix([[1]]))
+
+
+def test_a_quantile_that_rounding_blurs_is_not_called_tight():
+    found = cb.hitting_quantile(cb.Chain.from_rates([[0, 1], [0, 0]], [[0, 2], [0, 0]]), 1, 1 - 1e-12)
+    assert found[0][0] <= np.log(1e12) / 2 < np.log(1e12) <= found[0][1]
+    assert not found.tight
+
+
+@pytest.mark.parametrize(("rate", "level"), [(1e100, 1e-230), (1e-295, 0.5)])
+def test_quantiles_at_extreme_rates(rate, level):
+    lower, upper = cb.hitting_quantile(cb.Chain.from_rates([[0, rate], [0, 0]]), 1, level)[0]
+    assert lower <= -np.log1p(-level) / rate <= upper
+
+
+@pytest.mark.parametrize(("cost", "within", "discount"), [([1, -1], 1e4, 0), ([1, 0], 1e8, 0.05)])
+def test_costs_that_cancel_or_fade_meet_the_tolerance(cost, within, discount):
+    generator, force = np.array([[-1, 1], [1, -1]]), np.log1p(discount)
+    exact = np.linalg.solve(force * np.eye(2) - generator, cost) if discount else [0.5, -0.5]
+    bounds = cb.expected_cost(cb.Chain.from_rates(generator), cost, within=within, discount=discount)
+    assert bounds.estimate == pytest.approx(exact, rel=1e-9)

@@ -82,6 +82,10 @@ class RowSets:
     def is_precise(self) -> bool:
         return not self.kinds.any() and self.base.is_precise()
 
+    def n_entries(self) -> int:
+        """A measure of the work that a step takes."""
+        return len(self.table.indices)
+
     def mixed(self, other: RowSets, states: Mask) -> RowSets:
         """These sets, with the other's for `states`."""
         theirs, sources = other.base, other.base.sources()

@@ -64,10 +64,18 @@ class Generator(NamedTuple):
         return _sign(self.tolls, self.costs, self.final)
 
     def parts(self) -> Iterator[tuple[int, Generator]]:
-        """For exact rates: generators without a negative amount, whose values add up to these with the signs given."""
+        """For exact rates: generators without a negative amount, whose values add up to these with the signs given.
+
+        In each, either the live nodes start from 0, or nothing else is collected.
+        """
         for sign in (1, -1) if self.sign() == 0 else (self.sign(),):
             tolls, costs, final = (np.maximum(sign * each, 0.0) for each in (self.tolls, self.costs, self.final))
-            yield sign, self._replace(tolls=tolls, costs=costs, final=final)
+            starts = np.where(np.arange(len(final)) < self.live, final, 0.0)
+            collected = self._replace(tolls=tolls, costs=costs, final=final - starts)
+            if starts.any():
+                yield sign, self._replace(tolls=tolls[:0], costs=0 * costs, final=starts)
+            if tolls.any() or costs.any() or collected.final.any():
+                yield sign, collected
 
 
 class Posed(NamedTuple):
@@ -91,6 +99,8 @@ def posed(rows: Rows, objective: Objective, sense: int) -> Posed:
     costs, tolls, power = np.zeros(rows.n_nodes), np.empty(0), exponent_of(objective.final)
     if objective.rewards is not None:
         costs, tolls, power = amounts_in_a_unit(rows, replace(objective, rate=rate, discount=0.0), sense)
+        if (more := exponent_of(objective.final) - power) > 0 and objective.final.any():
+            costs, tolls, power = scaled(costs, -more, AWAY), scaled(tolls, -more, AWAY), power + more
     costs, tolls, final = sense * costs, sense * tolls, sense * scaled(objective.final, -power, AWAY)
     is_live = _live_states(rows, objective.moving, tolls, costs, final)
 

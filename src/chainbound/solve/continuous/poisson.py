@@ -15,6 +15,8 @@ class Poisson(NamedTuple):
 
     first: int
     chances: Floats
+    onward: Floats
+    """Their sums from each on, and then 0."""
     tail: float
     """At least the sum, over the numbers of steps beyond the last, of their chance times their distance from it."""
 
@@ -27,7 +29,8 @@ class Poisson(NamedTuple):
         chances = chances[: np.flatnonzero(chances > least_chance)[-1] + 2] / chances.sum()
         # Each later chance is at most `ratio` times the one before. Twice that series covers its own rounding.
         ratio = mean / (first + len(chances))
-        return cls(first=first, chances=chances, tail=2 * chances[-1] * ratio / (1 - ratio) ** 2)
+        onward = np.append(chances[::-1].cumsum()[::-1], 0.0)
+        return cls(first=first, chances=chances, onward=onward, tail=2 * chances[-1] * ratio / (1 - ratio) ** 2)
 
     @property
     def last(self) -> int:
@@ -47,8 +50,7 @@ class Poisson(NamedTuple):
 
     def more_than(self, steps: range) -> Floats:
         """The chance of more steps than each, up to the last."""
-        onward = self.chances[::-1].cumsum()[::-1]
-        return self._among(steps, np.append(onward[1:], 0.0), before=onward[0])
+        return self._among(steps, self.onward[1:], before=self.onward[0])
 
     def _among(self, steps: range, values: Floats, before: float) -> Floats:
         places = np.arange(steps.start, steps.stop, steps.step) - self.first

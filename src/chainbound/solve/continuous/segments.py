@@ -50,13 +50,15 @@ def by_segments(generator: Generator, means: Floats, tolerance: float, scale: fl
         sizes = np.maximum(np.maximum(best.high, -best.low).min(axis=0), max(scale, _NEGLIGIBLE))
         aim, needed = aim._replace(floor=float(sizes[: generator.live].min())), tolerance / error
         fineness = aim.fineness * needed / 3
-        count = min(means[-1] * generator.outflow() / _FIRST_STEPS / fineness**0.5, 10 / fineness)  # of segments, roughly
+        count = min(
+            means[-1] * generator.outflow() / _FIRST_STEPS / fineness**0.5, 10 / fineness
+        )  # of segments, roughly
         # With as many nodes as segments, some best rate is always changing. So all segments are shortened alike.
         if number < 2 and aim.gaps is None and count < min(generator.live, _TRIES / 2):
             aim = aim._replace(fineness=fineness)
         else:
             share = min(float((run.gaps / sizes).max()), 1.0) * max(needed / 4, tolerance / 100)
-            aim = aim._replace(fineness=1.0, gaps=share * sizes)
+            aim = aim._replace(fineness=1.0, gaps=share * sizes + NEVER)
     assert best is not None
     return best
 
