@@ -83,6 +83,10 @@ lazy from .plots.periods import plot_periods as plot_periods
 lazy from .plots.render import render_figure as render_figure
 lazy from .plots.sensitivity import plot_sensitivity as plot_sensitivity
 lazy from .plots.sensors import plot_sensors as plot_sensors
+lazy from .plots.studies import plot_acceptability as plot_acceptability
+lazy from .plots.studies import plot_plane as plot_plane
+lazy from .plots.studies import plot_states as plot_states
+lazy from .plots.studies import plot_tornado as plot_tornado
 lazy from .questions.bounds import Bounds as Bounds
 lazy from .questions.conditional import conditional_hitting_time as conditional_hitting_time
 lazy from .questions.cost import expected_cost as expected_cost
@@ -105,5 +109,14 @@ lazy from .rows.kinds.contamination import Contamination as Contamination
 lazy from .rows.kinds.divergence import KLDivergence as KLDivergence
 lazy from .rows.kinds.variation import TotalVariation as TotalVariation
 lazy from .runtime.workers import set_threads as set_threads
+lazy from .studies.compare import compare as compare
+lazy from .studies.comparison import Acceptability as Acceptability
+lazy from .studies.comparison import Comparison as Comparison
+lazy from .studies.comparison import Outcome as Outcome
+lazy from .studies.comparison import Swing as Swing
+lazy from .studies.comparison import Verdict as Verdict
+lazy from .studies.files import read_study as read_study
+lazy from .studies.ratios import Ratio as Ratio
+lazy from .studies.study import Study as Study
 
 __all__ = [name for name in dir() if not name.startswith("_")]

@@ -123,11 +123,11 @@ class Records[Record](Tabular, list[Record]):
 
     def __init__(self, title: str, records: Iterable[Record]) -> None:
         super().__init__(records)
-        self._title = title
+        self.title = title
 
     def _table(self, brief: bool) -> Table:
         rows = [self._cells(record) for record in self]
-        return Table(self._title, {name: [row[name] for row in rows] for name in (rows[0] if rows else ())})
+        return Table(self.title, {name: [row[name] for row in rows] for name in (rows[0] if rows else ())})
 
     def _cells(self, record: Any) -> dict[str, Any]:
         return record._asdict()

@@ -8,6 +8,7 @@ from scipy import sparse
 lazy from scipy.sparse.linalg import spsolve
 
 from chainbound.arguments.checks import whole_number
+from chainbound.chain.family import Family
 from chainbound.display import Records
 from chainbound.errors import InputError
 from chainbound.numerics.arrays import Floats
@@ -47,6 +48,10 @@ def sensitivity(
     chain, start, top = bounds.chain, bounds.chain.space.index(state), whole_number(top, "top", 1)
     if by not in ("row", "transition") or (by == "transition" and chain.rows.kinds.any()):
         raise InputError(f"by is {by!r}. Give 'row', or for a chain of intervals 'transition'.")
+    if isinstance(chain.rows, Family):
+        raise InputError(
+            "The rows share parameters, so none can be known alone. A study's tornado ranks the parameters."
+        )
     ends = [np.clip(end, -1e150, 1e150) for end in (bounds.lower, bounds.upper)]
     extremes = [  # in the long run most values tie, and the bias decides
         own.witness() if own.witness and own.bias is not None else extreme_matrix(chain.rows, end, sense)

@@ -19,6 +19,7 @@ from chainbound.chain.intervals import checked_outflow, checked_rows
 from chainbound.chain.mixing import with_sets
 from chainbound.chain.rates import nominal_rows, uniformised
 from chainbound.chain.rewards import Rewards
+from chainbound.chain.schedules import scheduled, stopped
 from chainbound.chain.skips import Skips
 from chainbound.chain.steps import Step
 from chainbound.chain.uncertainty import Relative
@@ -79,6 +80,8 @@ class Chain(Tabular):
     """The histories behind the counts, if the chain was read from any."""
     widened: tuple[Hashable, ...] = ()
     """The states whose rows are wider than their counts ask for, since the histories show memory or drift there."""
+    periods: tuple[tuple[Chain, float | None], ...] = ()
+    """If the chain follows a schedule: each period's chain and length."""
 
     @classmethod
     def from_intervals(
@@ -191,6 +194,14 @@ class Chain(Tabular):
         return cls(space, sets, nominal, description, rate=rate, own_rates=own_rates)
 
     @classmethod
+    def from_schedule(cls, periods: Iterable[tuple[Chain, float | None]], *, repeat: bool = False) -> Chain:
+        """The chain that follows each of these chains for so many steps, or for so long. None lasts from then on.
+
+        Among chains of rates, one in steps is a jump that takes no time, such as a proof test.
+        """
+        return scheduled(cls, periods, bool(repeat))
+
+    @classmethod
     def from_vertices(cls, matrices: Iterable[Matrix], states: Names = None, *, labels: Labels = None) -> Chain:
         """The chain in which each row is any mixture of that row in these matrices, independently of the others."""
         matrices = list(matrices)
@@ -252,6 +263,8 @@ class Chain(Tabular):
 
         The histories are then counted again, and a step with such an entry ends in it.
         """
+        if self.periods:
+            return stopped(self, states)
         if self.skips is None:
             return self
         ends = self.mask(states)
@@ -306,6 +319,9 @@ class Chain(Tabular):
     def _table(self, brief: bool) -> Table:
         """The edges or, unless all rows are intervals, each state's kind of set."""
         title, sets = f"Chain of {len(self.states):,} states: {self.description}", self.rows
+        if self.periods:
+            lengths = ["from then on" if length is None else length for _, length in self.periods]
+            return Table(title, {"chain": [chain.description for chain, _ in self.periods], "length": lengths})
         if sets.kinds.any():
             kinds = Named([kind.name for kind in KINDS], sets.kinds)
             return Table(title, {"state": self.states, "set": kinds, "size": sets.sizes}, 1)

@@ -9,6 +9,7 @@ import typer
 from chainbound.cli.check import check
 from chainbound.cli.common.streams import OutputError, guard_standard_streams
 from chainbound.cli.common.terminal import reporting, say
+from chainbound.cli.compare.command import compare
 from chainbound.cli.convert import convert
 from chainbound.cli.cost import cost
 from chainbound.cli.examples import examples
@@ -22,7 +23,7 @@ from chainbound.cli.show import show
 from chainbound.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (show, check, hit, cost, long_run, verify, convert, filter, fit, orbit, sensors, examples):
+for command in (show, check, hit, cost, long_run, compare, verify, convert, filter, fit, orbit, sensors, examples):
     app.command()(reporting(command))
 
 

@@ -1,12 +1,13 @@
 """Chain files, in the format that the extension names."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from chainbound.chain.account import Account
+from chainbound.chain.family import Family
 from chainbound.chain.model import Chain
 from chainbound.chain.steps import parse_step
 from chainbound.errors import InputError, LossWarning, listing
@@ -18,6 +19,7 @@ from chainbound.formats.checkers.umb import read_umb, write_umb
 from chainbound.formats.documents import parse_document, write_document
 from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.chains import read_chain_table, read_counts, write_edge_list
+from chainbound.formats.tables.families import read_family
 from chainbound.formats.tables.frames import is_frame
 from chainbound.formats.tables.matrix_market import read_matrix_market
 from chainbound.formats.tables.sources import name_of, numbered_table, open_table
@@ -60,12 +62,14 @@ def read_chain(
     count_column: str | None = None,
     outcomes: Sequence[str] | None = None,
     constants: Any = None,
+    parameters: Mapping[str, Any] | None = None,
 ) -> Chain:
     """The chain in a file, a frame or a Series. Its `description`, `account` and `notes` say how that was read.
 
     Options are needed only for what the file cannot say, and an error then names the one to give.
     `allowed` is a mask, or a table's file that is not 0 where a transition is allowed. Histories are tested
     for memory, for drift and `by` a column, and the rows that they reject are widened unless `assume` is "markov".
+    With `parameters`, a table's cells may be expressions in them. Each is a range, a number or an expression.
     """
     options = Options(
         **{name: value for name, value in locals().items() if name != "path"} | {"allowed": _mask(allowed)}
@@ -86,7 +90,9 @@ def read_chain(
             chain = chain_of_matrix(read_matrix_market(read_text(path)), options)
         else:
             whole = open_table(path, options.take("sheet"))
-            chain = read_chain_table(numbered_table(whole, options.take("table")), options)
+            chain = (read_chain_table if parameters is None else read_family)(
+                numbered_table(whole, options.take("table")), options
+            )
         if kind == ("probabilities" if chain.rate is None else "rates"):
             options.take("kind")
         chain = _with_named_step(chain, options)
@@ -111,6 +117,9 @@ def write_chain(chain: Chain, path: FilePath, *, drop_rewards: bool = False) -> 
     """
     ending, file = extension(path), Path(path)
     chain = replace(chain, rewards={}) if drop_rewards else chain
+    if isinstance(chain.rows, Family):
+        warnings.warn("The file holds each cell's own range, and not the parameters that they share.", LossWarning, 2)
+        chain = replace(chain, description=f"each cell on its own, from {chain.description}")
     if ending == ".json":
         return write_document(path, "chain", storable_content(chain))
     with naming(path):

@@ -13,10 +13,12 @@ from chainbound.errors import InputError, listing
 from chainbound.numerics.arrays import Mask
 from chainbound.states.space import StateSpace
 
+_SPELLINGS = {"kind": "as", "parameters": "parameter"}
+
 
 def flag(name: str) -> str:
     """An option as the command and as Python spell it."""
-    return f"--{'as' if name == 'kind' else name.replace('_', '-')} ({name}= in Python)"
+    return f"--{_SPELLINGS.get(name, name.replace('_', '-'))} ({name}= in Python)"
 
 
 class Options:

@@ -10,7 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from chainbound.arguments.checks import whole_number
+from chainbound.chain.family import Family
 from chainbound.chain.model import Chain
+from chainbound.chain.schedules import Schedule
 from chainbound.display import Table, Tabular
 from chainbound.errors import InputError, ToleranceWarning, VerificationError
 from chainbound.numerics.arrays import Floats
@@ -26,8 +28,13 @@ Side = Literal["lower", "upper"]
 _QUICK_EDGES = 100_000
 _LARGEST_EXPONENT = 709.0  # whose exp is still a double; a lower bound may be cut to it
 _NO_EVIDENCE = (
-    "Risk-sensitive times, and answers within a limit in continuous time, keep no witness and no certificate."
+    "Risk-sensitive times, time limits under rates, schedules and shared parameters keep no witness and no certificate."
 )
+_ROUNDING = "The values there are too extreme, or too sensitive to rounding."
+_CAUSES: dict[type, str] = {
+    Family: "The search over the parameters ran out of work.",
+    Schedule: "The periods' errors add up, or the rounds of a repeating schedule settle too slowly.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,6 +100,13 @@ class Bounds(Tabular):
         jumps = rates @ (matrix - sparse.diags_array(matrix.diagonal()))
         return sparse.csr_array(jumps - sparse.diags_array(jumps.sum(axis=1)))
 
+    def parameters(self, side: Side, state: Hashable) -> dict[str, float]:
+        """With shared parameters: their values that come nearest to that end, from that state."""
+        points = self._ends[side_index(side)].points
+        if points is None or not isinstance(self.chain.rows, Family):
+            raise InputError("The chain has no shared parameters. Ask for a witness.")
+        return self.chain.rows.ranges.named(points[self.chain.space.index(state)])
+
     def attained(self, side: Side) -> bool:
         """Whether some matrix attains that end. If not, it is a limit, and the witness comes within the tolerance."""
         return self._ends[side_index(side)].is_attained
@@ -127,7 +141,7 @@ class Bounds(Tabular):
         return float(self.lower[position]), float(self.upper[position])
 
     def _table(self, brief: bool) -> Table:
-        slow = brief and "estimate" not in vars(self) and len(self.chain.rows.base.indices) > _QUICK_EDGES
+        slow = brief and "estimate" not in vars(self) and self.chain.rows.n_entries() > _QUICK_EDGES
         columns = {"state": self.chain.states, "lower": self.lower, "upper": self.upper}
         title = f"Bounds on {subject_of(self.chain, self._objective)}"
         return Table(title, columns | {"estimate": None if slow else self.estimate}, 1)
@@ -170,6 +184,6 @@ def _warn_of_width(chain: Chain, errors: Floats, tolerance: float) -> None:
         ToleranceWarning(
             f"The bounds hold, but at {np.count_nonzero(errors > tolerance):,} of {len(errors):,} states they may "
             f"be wider than the tolerance of {tolerance:g} allows: at {chain.states[worst]!r} by a relative "
-            f"{errors[worst]:.1g}. The values there are too extreme, or too sensitive to rounding."
+            f"{errors[worst]:.1g}. {_CAUSES.get(type(chain.rows), _ROUNDING)}"
         )
     )

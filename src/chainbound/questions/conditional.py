@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from chainbound.chain.model import Chain
+from chainbound.errors import InputError
 from chainbound.numerics.rounding import Enclosure
 from chainbound.questions.cost import expected_cost
 from chainbound.questions.probability import hitting_probability
@@ -21,6 +22,8 @@ def conditional_hitting_time(
     They are tight for a precise chain, and where a hit is sure. Otherwise they only enclose, because the time
     spent on paths that hit, and the chance of such a path, are bounded separately.
     """
+    if chain.periods:
+        raise InputError("The time given a hit takes no schedule. Ask for a curve or a quantile.")
     chain = replace(hitting_parts(chain, target, avoid)[0], skips=None)  # both parts rest on the same counts
     chance = hitting_probability(chain, target, avoid, tolerance=tolerance)
     spent = expected_cost(

@@ -1,6 +1,7 @@
 """What does the chain cost, until a target, over a horizon, or for ever?"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -52,6 +53,7 @@ def expected_cost(
         Quantity.COST,
         moving,
         rewards=rewards_of(chain, cost, transition_cost),
+        period_rewards=_period_rewards(chain, cost, transition_cost),
         limit=checked_limit(chain, within, _MAX_STEPS),
         discount=non_negative(discount, "The discount"),
         steps_per_year=year,
@@ -83,6 +85,19 @@ def rewards_of(chain: Chain, cost: Any, moves: Any) -> Rewards:
     if chain.loop_rates is None:
         return rewards
     return rewards.with_loops_accruing(chain.loop_rates).check("The cost", chain.states)
+
+
+def _period_rewards(chain: Chain, cost: Any, moves: Any) -> tuple[Rewards, ...]:
+    """A name stands for each period's own structure, and for nothing in a period that has none."""
+    if not isinstance(cost, str) and all(each.loop_rates is None for each, _ in chain.periods):
+        return ()
+    own = {
+        each: rewards_of(
+            replace(each, space=chain.space), 0 if isinstance(cost, str) and cost not in each.rewards else cost, moves
+        )
+        for each in dict.fromkeys(each for each, _ in chain.periods)
+    }
+    return tuple(own[each] for each, _ in chain.periods)
 
 
 def named_rewards(chain: Chain, name: str) -> Rewards:

@@ -2,26 +2,32 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from chainbound.arguments.checks import real_array, whole_number
+from chainbound.chain.family import Family
 from chainbound.chain.model import Chain
+from chainbound.chain.schedules import Schedule
 from chainbound.errors import InputError, ToleranceWarning
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.rounding import Enclosure
-from chainbound.questions.bounds import checked_tolerance
+from chainbound.questions.bounds import answer, checked_tolerance
 from chainbound.questions.question import checked_limit, hitting_parts, in_words, objective_on
 from chainbound.questions.ranges import Range, agreed, nominal_of, range_of
+from chainbound.rows.sets import RowSets
 from chainbound.rows.table import GREATEST, LEAST, Rows
 from chainbound.runtime.workers import run_each, warn
 from chainbound.solve.continuous.limits import at_times
 from chainbound.solve.horizon.limits import curve
 from chainbound.solve.objective import Objective, Quantity
+from chainbound.solve.prepared import Prepared
 from chainbound.states.space import Selection
 
 _MAX_CELLS, _MAX_TIMES = 2e8, 10_000
+_MAX_WORK = 1e11  # steps times entries, where each limit is solved on its own
 
 type _Ends = list[Floats]
 
@@ -51,7 +57,15 @@ def hitting_curve(
     else:
         limit = float((spans := _checked_times(chain, times, marginal)).max())
     objective = objective_on(chain, Quantity.PROBABILITY, moving, final=1.0 * goal, limit=limit)
-    if spans is None:
+    is_relaxed = marginal and isinstance(chain.rows, Family)
+    if type(chain.rows) is not RowSets and not is_relaxed:
+        limits = np.arange(limit + 1) if spans is None else spans
+        lower, upper = (
+            _first_hits_by_period(chain, objective, limits, tolerance)
+            if marginal
+            else each_limit(chain, objective, limits, tolerance)
+        )
+    elif spans is None:
         lower, upper = _by_step(chain, objective, marginal, tolerance)
     else:
         lower, upper = _by_time(chain, objective, spans, marginal, tolerance)
@@ -59,9 +73,31 @@ def hitting_curve(
     if nominal := nominal_of(chain):
         estimate = agreed(hitting_curve(nominal, goal, steps=steps, times=spans, avoid=avoid, marginal=marginal))
     found = range_of(
-        chain, lower, upper, estimate, True, f"the probability of {'first ' * marginal}hitting {in_words(chain, goal)}"
+        chain,
+        lower,
+        upper,
+        estimate,
+        not is_relaxed,
+        f"the probability of {'first ' * marginal}hitting {in_words(chain, goal)}",
     )
     return replace(found, is_marginal=bool(marginal), _objective=objective, times=spans)
+
+
+def each_limit(chain: Chain, objective: Objective, limits: Floats, tolerance: float) -> _Ends:
+    """Where no one pass serves all limits."""
+    if chain.rate is None and limits.sum() * chain.rows.n_entries() > _MAX_WORK:
+        raise InputError(f"A curve of {limits.max():,.0f} steps is too long for this chain. Ask for single limits.")
+    found = [answer(chain, replace(objective, limit=limit), tolerance) for limit in limits.tolist()]
+    return [np.array([each.lower for each in found]), np.array([each.upper for each in found])]
+
+
+def _first_hits_by_period(chain: Chain, objective: Objective, limits: Floats, tolerance: float) -> _Ends:
+    assert isinstance(chain.rows, Schedule)
+    prepared, ends = Prepared(objective, tolerance), each_limit(chain, objective, limits[:1], tolerance)
+    for side, sense in enumerate((LEAST, GREATEST)):
+        later = (prepared.first_hits(chain.rows, *each, sense).end(sense) for each in pairwise(limits.tolist()))
+        ends[side] = np.vstack([ends[side], *later])
+    return ends
 
 
 def _by_step(chain: Chain, objective: Objective, marginal: bool, tolerance: float) -> _Ends:

@@ -6,9 +6,11 @@ from chainbound.arguments.checks import non_negative, whole_number
 from chainbound.chain.model import Chain
 from chainbound.errors import InputError, ToleranceWarning
 from chainbound.numerics.arrays import Floats, Mask
+from chainbound.questions.curve import each_limit
 from chainbound.questions.probability import hitting_probability
 from chainbound.questions.question import hitting_parts, in_words, longest_time, objective_on
 from chainbound.questions.ranges import Range, nominal_of
+from chainbound.rows.sets import RowSets
 from chainbound.rows.table import GREATEST, LEAST
 from chainbound.runtime.workers import warn
 from chainbound.solve.continuous.limits import FEW_WITH_INTERVALS, at_times
@@ -39,14 +41,16 @@ def hitting_quantile(
     ends, tight = [], True
     for sense, in_the_end in ((GREATEST, ever.upper), (LEAST, ever.lower)):
         reaches = in_the_end >= level
-        early, late = (_in_steps if chain.rate is None else _in_time)(chain, objective, sense, level, reaches)
+        early, late = (_in_one_pass if chain.rate is None and type(chain.rows) is RowSets else _by_brackets)(
+            chain, objective, sense, level, reaches
+        )
         if (waiting := reaches & np.isinf(late)).any():
             name, span = (
                 chain.states[int(waiting.argmax())],
                 f"a time of {limit:.3g}" if chain.rate else f"{most:,} steps",
             )
             warn(ToleranceWarning(f"From {name!r} the level is not reached in {span}, so the bounds are wider."))
-        tight &= bool((late <= early * (1 + _RESOLUTION)).all())
+        tight &= bool((late <= early * (1 + 2 * _RESOLUTION)).all())
         ends.append(early if sense == GREATEST else late)
     lower, upper = ends
     estimate = _agreed(chain, lower, upper) if chain.rows.is_precise() else None
@@ -63,7 +67,7 @@ def _agreed(chain: Chain, lower: Floats, upper: Floats) -> Floats:
     return np.where(upper <= 1.1 * lower, lower / 2 + upper / 2, np.nan)
 
 
-def _in_steps(chain: Chain, objective: Objective, sense: int, level: float, reaches: Mask) -> tuple[Floats, Floats]:
+def _in_one_pass(chain: Chain, objective: Objective, sense: int, level: float, reaches: Mask) -> tuple[Floats, Floats]:
     """The earliest and the latest limit at which the outer end of the curve may first reach the level."""
     first, waiting, done = np.full(len(reaches), np.inf), reaches, 0
     for part in curve(chain.rows, objective, sense, _CURVE_TOLERANCE):
@@ -75,23 +79,31 @@ def _in_steps(chain: Chain, objective: Objective, sense: int, level: float, reac
     return np.where(waiting, done, first), first
 
 
-def _in_time(chain: Chain, objective: Objective, sense: int, level: float, reaches: Mask) -> tuple[Floats, Floats]:
-    """The same. Times double until the level is passed, and then the brackets are cut into parts."""
+def _by_brackets(chain: Chain, objective: Objective, sense: int, level: float, reaches: Mask) -> tuple[Floats, Floats]:
+    """The same for the exact curve. Times double until the level is passed, and then each bracket is cut up."""
     assert objective.limit is not None
-    assert chain.rate is not None
-    early, late = np.where(reaches, 0.0, np.inf), np.where(objective.target, 0.0, np.inf)
-    most, times = int(min(_MOST_TIMES, _MOST_CELLS // len(early))), 2.0 ** np.arange(-2, 6) / chain.rate
-    doublings = 8 if len(early) <= FEW_WITH_INTERVALS else 2  # the work of a large chain grows with the time
-    while len(times):
-        ends = at_times(chain.rows.table, objective, sense, times, _RESOLUTION / 100).end(sense)
-        for time, is_reached in zip(times.tolist(), ends >= level, strict=True):
+    is_plain, unit = type(chain.rows) is RowSets, min(0.25 / chain.rate, objective.limit) if chain.rate else 1.0
+    is_quick = is_plain and len(reaches) <= FEW_WITH_INTERVALS  # else the work grows with the time
+    doublings, most_parts = 2.0 ** np.arange(1, 9 if is_quick else 3), _MOST_PARTS if is_plain else 2
+    # For each end of the enclosure: the last time before it reaches the level, and the first after.
+    early, late = (
+        np.tile(np.where(reaches, 0.0, np.inf), (2, 1)),
+        np.tile(np.where(objective.target, 0.0, np.inf), (2, 1)),
+    )
+    outer, most, times = int(sense > 0), int(min(_MOST_TIMES, _MOST_CELLS // len(reaches))), unit * 2.0 ** np.arange(6)
+    while len(times := np.unique(np.minimum(times if chain.rate else np.ceil(times), objective.limit))):
+        if is_plain:
+            ends = np.array(at_times(chain.rows.table, objective, sense, times, _RESOLUTION / 100))
+        else:
+            ends = np.array([each_limit(chain, objective, times, _RESOLUTION / 10)[outer]] * 2)
+        for time, is_reached in zip(times.tolist(), ends.swapaxes(0, 1) >= level, strict=True):
             is_inside = (early < time) & (time < late)
             early[is_inside & ~is_reached], late[is_inside & is_reached] = time, time
-        if (reaches & np.isinf(late) & (early < objective.limit)).any():
-            times = np.unique(np.minimum(times[-1] * 2.0 ** np.arange(1, doublings + 1), objective.limit))
+        if (reaches & np.isinf(late[outer]) & (early[outer] < objective.limit)).any():
+            times = times[-1] * doublings
             continue
-        is_open = np.isfinite(late) & (late > early * (1 + _RESOLUTION)) & (late * chain.rate > 1e-250)
-        starts, stops = np.unique([early[is_open], late[is_open]], axis=1)
-        parts = min(most // max(len(starts), 1), _MOST_PARTS)
-        times = np.unique(np.linspace(starts, stops, parts + 1)[1:-1])
-    return early, late
+        finest = max(1e-250 * unit, 1e-300) if chain.rate else early[outer] + 1
+        is_open = np.isfinite(late[outer]) & (late[outer] > np.maximum(early[outer] * (1 + _RESOLUTION / 2), finest))
+        starts, stops = np.unique([early[outer, is_open], late[outer, is_open]], axis=1)
+        times = np.linspace(starts, stops, min(most // max(len(starts), 1), most_parts) + 1)[1:-1].ravel()
+    return (early[1], late[0]) if chain.rate else (np.minimum(early[1] + 1, late[0]), late[0])

@@ -39,6 +39,8 @@ class Objective:
     limit: float | None = None
     """A number of steps, or in continuous time a duration."""
     rewards: Rewards | None = None
+    period_rewards: tuple[Rewards, ...] = ()
+    """Under a schedule: those of each period, in place of `rewards`."""
     discount: float = 0.0
     steps_per_year: float = 1.0
     count: Count = "start"
@@ -61,16 +63,18 @@ class Objective:
     @property
     def is_precise(self) -> bool:
         """Whether one matrix has one answer."""
-        return self.rewards is None or self.rewards.is_precise()
+        return self.rewards is None or all(each.is_precise() for each in self.period_rewards or [self.rewards])
 
     @cached_property
     def scale(self) -> float:
         """Where amounts of both signs can cancel, errors are relative to at least the largest."""
         if self.rewards is None:
             return float(np.abs(self.final).max()) if self.final.min() < 0 else 0.0
-        if min(self.rewards.states.min(), self.rewards.amounts.min(initial=0.0)) >= 0:
+        every = self.period_rewards or [self.rewards]
+        if min(min(each.states.min(), each.amounts.min(initial=0.0)) for each in every) >= 0:
             return 0.0
-        amounts = np.r_[self.rewards.states[self.moving].ravel(), self.rewards.amounts.ravel(), 0.0]
+        parts = (part.ravel() for each in every for part in (each.states[self.moving], each.amounts))
+        amounts = np.concatenate([*parts, [0.0]])
         return float(np.abs(amounts).max()) if amounts.min() < 0 < amounts.max() else 0.0
 
 
@@ -86,4 +90,6 @@ class End:
     """The solver's own values, from which a similar problem is solved sooner."""
     bias: Floats | None = None
     """In the long run: roughly how much more a start in each state collects than others with the same value."""
+    points: Floats | None = None
+    """With shared parameters: for each state, their values that come nearest to this end."""
     is_attained: bool = True

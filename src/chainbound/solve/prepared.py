@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from chainbound.chain.family import Family
 from chainbound.chain.rewards import Rewards
+from chainbound.chain.schedules import Schedule
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.rounding import Enclosure
 from chainbound.rows.sets import RowSets
@@ -20,6 +22,8 @@ from chainbound.solve.objective import End, Objective, Quantity
 from chainbound.solve.reductions.costs import total_cost
 from chainbound.solve.reductions.growth import risk_sensitive_time
 from chainbound.solve.reductions.hitting import Hitting
+from chainbound.solve.schedules import Scheduled
+lazy from chainbound.solve.shared.ends import over_family
 
 
 class Prepared:
@@ -40,7 +44,7 @@ class Prepared:
         if sets.is_precise() and self.objective.is_precise:
             return [end(LEAST)] * 2
         # A user's optimiser need not be safe on threads.
-        return run_each(end, [LEAST, GREATEST], size=0 if sets.oracles else len(sets.table.indices))
+        return run_each(end, [LEAST, GREATEST], size=0 if sets.oracles else sets.n_entries())
 
     def one_end(self, sets: RowSets, sense: int, start: End | None = None) -> End:
         return self._solver(sets)(sense, None if start is None else start.start)
@@ -48,6 +52,11 @@ class Prepared:
     def _solver(self, sets: RowSets) -> Callable[[int, Floats | None], End]:
         """Choose the method, and do the work that both senses share."""
         objective, workspace = self.objective, self._workspace
+        if isinstance(sets, Family):
+            ends = over_family(sets, objective, workspace.tolerance, self._both_parts)
+            return lambda sense, _: ends[int(sense > 0)]
+        if isinstance(sets, Schedule):
+            return Scheduled(sets, objective, workspace.tolerance, self._part).end
         if objective.quantity is Quantity.LONG_RUN:
             return partial(long_run, sets, objective, workspace.tolerance)
         has_costs = objective.quantity is Quantity.COST or bool(objective.risk)
@@ -57,6 +66,17 @@ class Prepared:
         if has_costs:
             return partial(risk_sensitive_time if objective.risk else total_cost, sets.table, objective, workspace)
         return Hitting(sets, objective, workspace).solve
+
+    def _part(self, sets: RowSets, objective: Objective, sense: int) -> End:
+        """Another objective, on the way to this one."""
+        return Prepared(objective, self._workspace.tolerance / 4).one_end(sets, sense)
+
+    def _both_parts(self, sets: RowSets, objective: Objective) -> list[End]:
+        return Prepared(objective, self._workspace.tolerance / 4).both_ends(sets)
+
+    def first_hits(self, schedule: Schedule, start: float, end: float, sense: int) -> Enclosure:
+        """For a probability under a schedule: that of a first hit after one limit and by another."""
+        return Scheduled(schedule, self.objective, self._workspace.tolerance, self._part).first_hits(start, end, sense)
 
     def _within_limit(self, sets: RowSets, sense: int, _: Floats | None) -> End:
         objective, tolerance = self.objective, self._workspace.tolerance

@@ -12,6 +12,7 @@ import chainbound as cb
 from chainbound.cli.common.answers import (
     influences,
     influences_printout,
+    nearest_points,
     plotted_states,
     shown_states,
     unknown_estimates,
@@ -74,7 +75,13 @@ class Presentation:
             starts, answers = Starts.of(chain, shown, self.portfolio), {names.column: found}
             numbers = numbers_for(answers, limits, starts, bool(self.start or self.portfolio))
             printout = bounds_printout(chain, numbers, limits, starts, self.output)
-            printout = printout._replace(notes=[*unknown_estimates(answers, stop, shown), *printout.notes])
+            printout = printout._replace(
+                notes=[
+                    *unknown_estimates(answers, stop, shown),
+                    *nearest_points(found[-1], names.phrase, shown),
+                    *printout.notes,
+                ]
+            )
             states = plotted_states(chain, self.start, stop)
             figure = {"": {names.title: lambda ax: cb.plot_bounds(found[-1], states=states, ax=ax)}}
         if self.save is not None:

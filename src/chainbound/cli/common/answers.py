@@ -9,6 +9,8 @@ from chainbound.cli.common.options import names_in, numbers_in
 from chainbound.cli.common.output import Format
 from chainbound.cli.common.printouts import Printout
 from chainbound.errors import InputError, listing
+lazy from chainbound.chain.family import Family
+lazy from chainbound.parameters.ranges import in_words
 
 _READABLE = 50  # states in a table
 
@@ -90,6 +92,14 @@ def unknown_estimates(answers: Answers, ignored: Any, shown: list[int]) -> Itera
             f"No transition was counted from {listing(unobserved)}, so the chain may go anywhere from there, "
             "and some estimates are unknown. If such a state is never left, name it with --absorbing."
         )
+
+
+def nearest_points(bounds: cb.Bounds, what: str, shown: list[int]) -> Iterator[str]:
+    """With shared parameters: where each end is, for the first few states that have a range."""
+    if isinstance(bounds.chain.rows, Family):
+        for at in [at for at in shown if bounds.lower[at] < bounds.upper[at]][:3]:
+            least, most = (in_words(bounds.parameters(side, bounds.chain.states[at])) for side in ("lower", "upper"))
+            yield f"From {bounds.chain.states[at]}, the {what} is least at {least}, and greatest at {most}."
 
 
 def _starts(chain: cb.Chain, start: list[str]) -> Any:

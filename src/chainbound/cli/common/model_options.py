@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import chainbound as cb
-from chainbound.cli.common.options import SheetOption, TableOption, names_in, numbers_in, share
+from chainbound.cli.common.options import SheetOption, TableOption, names_in, numbers_in, share, split_outside
 from chainbound.errors import InputError
 
 _UNCERTAINTIES = {
@@ -62,6 +62,7 @@ _OPTIONS = {
     "to_column": _option(str, "Edges: the column of the states that are entered.", "NAME"),
     "count_column": _option(str, "Edges, panels and paths: the column of counts, or none.", "NAME"),
     "outcomes": _option(list[str], "Paths: the columns that count each outcome.", "NAMES"),
+    "parameters": _option(list[str], "Tables: a name that cells use, as in 'rate=[1,2]'.", "NAME=RANGE", "--parameter"),
     "constants": _option(str, "PRISM language: values, such as N=3,p=0.5.", "VALUES"),
 }
 
@@ -80,6 +81,8 @@ class Reader:
         options = dict(self.given)
         uncertainty, step = options.pop("uncertainty", None), options.pop("with_step", None)
         options |= {name: names_in(options[name]) for name in _LISTS if name in options}
+        if "parameters" in options:
+            options["parameters"] = _parameters(options["parameters"])
         if "confidence" in options:
             options["confidence"] = numbers_in(options["confidence"], "--confidence", share, "0.95")[0]
         chain = cb.read_chain(path, **options)
@@ -87,6 +90,18 @@ class Reader:
         if step is not None and "/" in step:
             step = numbers_in(step, "--with-step", _quotient, "1/12")[0]
         return chain if step is None else chain.with_step(step)
+
+
+def _parameters(options: list[str]) -> dict[str, Any]:
+    given = dict[str, Any]()
+    for item in (item for option in options for item in split_outside(option, ",")):
+        name, _, text = map(str.strip, item.partition("="))
+        if name in given or not text:
+            raise InputError(f"--parameter has {item!r}. Give each name once, as in 'rate=[1,2]' or rate=1.5.")
+        given[name] = (
+            numbers_in(text[1:-1], "--parameter", share, "'rate=[1,2]'") if text[0] + text[-1] == "[]" else text
+        )
+    return given
 
 
 def _quotient(text: str) -> float:

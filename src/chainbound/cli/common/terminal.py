@@ -12,7 +12,7 @@ import typer
 
 from chainbound.cli.common.signals import Stopped
 from chainbound.display import printable
-from chainbound.errors import InputError
+from chainbound.errors import InputError, VerificationError
 
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -33,7 +33,7 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
             with warnings.catch_warnings(action="default", category=UserWarning):
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
                 command(**options)
-        except InputError as error:
+        except (InputError, VerificationError) as error:
             say(f"Error: {error}")
             raise typer.Exit(2) from None
         except MemoryError as error:

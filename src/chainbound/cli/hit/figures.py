@@ -10,6 +10,7 @@ from chainbound.cli.common.answers import in_unit, plotted_states, span
 from chainbound.cli.common.figures import Rows, ranking_rows
 from chainbound.cli.common.terminal import say
 from chainbound.cli.hit.findings import Findings
+lazy from chainbound.chain.family import Family
 
 _MOST_BANDS, _MOST_BESIDE, _SHORT_NAME = 8, 20, 10
 _CURVE_STEPS, _CURVE_CELLS = 100_000, 5_000_000
@@ -66,7 +67,8 @@ def band_rows(found: Findings) -> Rows | None:
 
 
 def has_witness(found: Findings) -> bool:
-    return not (found.chain.rate or found.chain.rows.is_precise() or found.question.limits[-1] == 0)
+    rows = found.chain.rows
+    return not (found.chain.rate or rows.is_precise() or isinstance(rows, Family) or found.question.limits[-1] == 0)
 
 
 def graph_rows(found: Findings) -> Rows:

@@ -11,6 +11,7 @@ from chainbound.cli.common.answers import (
     Answers,
     asked_states,
     influences,
+    nearest_points,
     shown_states,
     span,
     unknown_estimates,
@@ -138,6 +139,7 @@ class Findings:
         notes = ["The bounds on the time given a hit only enclose it: they are not tight."] * loose
         notes += unmatched("--target", self.target, self.goal) + unmatched("--avoid", self.avoid, self.barred)
         notes += unknown_estimates(self.answers, self.goal, shown)
+        notes += nearest_points(*self.focus(shown), shown)
         infinite = self.chain.mask(())
         infinite[shown] = self.time.upper[shown] == math.inf
         if infinite.any() and (traps := cb.reachability(self.chain, self.goal).stuck_from(infinite)):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-lazy from importlib.metadata import version
 
 import chainbound as cb
 from chainbound.cli.common.answers import plotted_states, span
@@ -11,11 +10,12 @@ from chainbound.cli.common.checks import backtest_printout, backtest_rows, tests
 from chainbound.cli.common.figures import ranking_rows
 from chainbound.cli.common.model_options import how_it_was_read
 from chainbound.cli.common.output import Format
+from chainbound.cli.common.page import Page
 from chainbound.cli.hit.figures import LONG_CURVE, band_rows, bounds_panels, event, graph_rows, has_witness
 from chainbound.cli.hit.findings import Findings
-from chainbound.cli.hit.page import Page
 from chainbound.display import rounded_outward, rounded_within
 from chainbound.errors import InputError
+lazy from chainbound.chain.family import Family
 
 _MOST_STATES = 20  # in a matrix
 _RANKED = 10  # each takes one more solve
@@ -47,9 +47,7 @@ def report_page(found: Findings, model: Path, command: str) -> bytes:
             "Thicker arrows are likelier moves."
             + " A witness is an allowed model that gives a bound." * has_witness(found)
         )
-    page.heading("To repeat this")
-    page.paragraphs(f"Made by chainbound {version('chainbound')}, with this command:")
-    page.code(command)
+    page.how_to_repeat(command)
     return page.content()
 
 
@@ -150,6 +148,8 @@ def _assumptions(found: Findings) -> Iterator[str]:
     )
     if chain.rows.is_precise():
         yield "The model's numbers are taken as exact, so each range allows only for rounding."
+    elif isinstance(chain.rows, Family):
+        yield "Each range holds for all values of the parameters. Each has one value, which all rows and steps share."
     else:
         yield (
             "Each range holds for every model that the input allows. The states' transitions vary independently, so "
@@ -190,6 +190,8 @@ def _next_measurements(page: Page, found: Findings) -> None:
         what, ranking = found.ranking
     elif chain.rows.is_precise():
         return page.paragraphs("Nothing: the model is taken as exact. Give --uncertainty to see what matters most.")
+    elif isinstance(chain.rows, Family):
+        return page.paragraphs("The rows share parameters. To rank those, write the model as a study.")
     elif _work(found) > _MOST_WORK:
         return page.paragraphs(
             "This is left out, because it would take long for this chain. Ask for it with --sensitivity and --from."

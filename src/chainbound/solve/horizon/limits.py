@@ -1,6 +1,6 @@
 """Objectives with a step limit, as recursions and back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,32 +18,52 @@ Ceiling = Callable[[], Floats] | None
 """Gives the greatest values that a probability can have without its limit."""
 
 
+class Stretch(NamedTuple):
+    """Some steps with one set of rows."""
+
+    sets: RowSets
+    objective: Objective
+    steps: float
+
+
 def within_steps(sets: RowSets, objective: Objective, sense: int, tolerance: float, ceiling: Ceiling) -> End:
-    recursion, back = _recursion(sets, objective, sense, tolerance)
+    recursion, back = _recursion([Stretch(sets, objective, objective.limit or 0)], objective.final, sense, tolerance)
     return End(enclosure=back.applied(recursion.enclosure(ceiling)), witness=recursion.matrix)
 
 
 def curve(sets: RowSets, objective: Objective, sense: int, tolerance: float) -> Iterator[Enclosure]:
     """The enclosures for each number of steps up to the limit, some at a time."""
-    recursion, back = _recursion(sets, objective, sense, tolerance)
+    recursion, back = _recursion([Stretch(sets, objective, objective.limit or 0)], objective.final, sense, tolerance)
     return map(back.applied, recursion.curve())
+
+
+def through_stretches(stretches: Sequence[Stretch], final: Floats, sense: int, tolerance: float) -> Enclosure:
+    """With these values after the last, in place of the objectives' own."""
+    recursion, back = _recursion(stretches, final, sense, tolerance)
+    return back.applied(recursion.enclosure())
 
 
 def _equation(sets: RowSets, objective: Objective, sense: int) -> Equation:
     if objective.quantity is Quantity.COST:
-        return equation_of_costs(sets.table, objective, sense)
+        return equation_of_costs(sets.without_oracles().table, objective, sense)
     return Equation(rows=sets.table, moving=sets.table.padded(objective.moving, True), sets=sets)
 
 
-def _recursion(sets: RowSets, objective: Objective, sense: int, tolerance: float) -> tuple[Recursion, _WayBack]:
+def _recursion(stretches: Sequence[Stretch], final: Floats, sense: int, tolerance: float) -> tuple[Recursion, _WayBack]:
     """In a unit, and from an origin, that put the values between 0 and 1 if their signs allow."""
-    equation, steps = _equation(sets, objective, sense), int(objective.limit or 0)
-    final, back = objective.final, _WayBack()
+    equations = {own: _equation(*own, sense) for own in {stretch[:2] for stretch in stretches}}
+    objective, back = stretches[0].objective, _WayBack()
     if objective.quantity is Quantity.COST:
-        room = (4 * steps * (equation.rows.depth + 1)).bit_length()
-        costs = scaled(equation.costs, -room, AWAY)
-        equation = replace(equation, costs=costs, power=equation.power + room)
-        back = _WayBack(power=equation.power)
+        levels = sum(int(each.steps) * (equations[each[:2]].rows.depth + 1) for each in stretches)
+        powers = [each.power for each in equations.values()] + [exponent_of(final)] * bool(final.any())
+        power = max(powers) + (4 * levels).bit_length()
+        for own, equation in equations.items():
+            equations[own] = replace(equation, costs=scaled(equation.costs, equation.power - power, AWAY), power=power)
+        shrunk = scaled(final, -power, AWAY)
+        final, back = (
+            shrunk,
+            _WayBack(power=power, error=UNDERFLOW * (not np.array_equal(scaled(shrunk, power, AWAY), final))),
+        )
     elif objective.quantity is Quantity.EXPECTATION:
         least, most = float(final.min()), float(final.max())
         power = exponent_of(final) + (least < 0)
@@ -51,7 +71,8 @@ def _recursion(sets: RowSets, objective: Objective, sense: int, tolerance: float
         # Moving the origin rounds there and back, on numbers below 1. Shrinking may underflow.
         error = error_of(2) if origin else 0.0 if (np.ldexp(shrunk, power) == final).all() else UNDERFLOW
         final, back = shrunk - origin, _WayBack(power=power, origin=origin, error=error, least=least, most=most)
-    return Recursion(stages=[Stage(equation, steps)], final=final, sense=sense, tolerance=tolerance), back
+    stages = [Stage(equations[each[:2]], int(each.steps)) for each in stretches]
+    return Recursion(stages=stages, final=final, sense=sense, tolerance=tolerance), back
 
 
 class _WayBack(NamedTuple):

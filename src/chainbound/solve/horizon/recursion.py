@@ -74,7 +74,7 @@ class Recursion:
     @cached_property
     def _sign(self) -> int:
         """The sign that puts all values between 0 and 1, so that one vector does. It is 0 if two columns are needed."""
-        amounts = np.concatenate([self.final, *(equation.costs for equation, _ in self.stages)])
+        amounts = np.concatenate([self.final, *(each.costs for each in {stage.equation for stage in self.stages})])
         total = sum(np.abs(each.costs).max() * (each.rows.depth + 1) * steps for each, steps in self.stages)
         if amounts.min() < 0 < amounts.max() or total + np.abs(self.final).max() > (0.5 if total else 1):
             return 0

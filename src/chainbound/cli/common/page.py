@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+lazy from importlib.metadata import version
 
 import chainbound as cb
 from chainbound.cli.common.figures import Rows
@@ -49,8 +50,10 @@ class Page:
     def bullets(self, texts: Iterable[str]) -> None:
         self._body.append(f"<ul>{''.join(_element('li', text) for text in texts)}</ul>")
 
-    def code(self, text: str) -> None:
-        self._body.append(_element("pre", text))
+    def how_to_repeat(self, command: str) -> None:
+        self.heading("To repeat this")
+        self.paragraphs(f"Made by chainbound {version('chainbound')}, with this command:")
+        self._body.append(_element("pre", command))
 
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         self._body.append(f'<div class="wide">{html_table(columns, rows)}</div>')

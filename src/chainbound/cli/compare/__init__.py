@@ -1,0 +1,1 @@
+"""`chainbound compare`: strategies in a study."""

@@ -1,0 +1,1 @@
+"""Expressions in named parameters: parsed, never run, and evaluated at points or over boxes."""

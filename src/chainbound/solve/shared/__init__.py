@@ -1,0 +1,1 @@
+"""Ranges over parameters that all rows and steps share."""

@@ -1,0 +1,1 @@
+"""Studies: one model, its outcomes, and the strategies to compare."""
