@@ -20,6 +20,7 @@ SECTIONS = {
     "time_limits": "rates",
     "long_runs": "rates",
     "stiff": "rates",
+    "studies": "studies",
     "intervals": "chains",
     "precise": "chains",
     "probabilities": "chains",
