@@ -55,7 +55,7 @@ def pump_benefit(p, fee, price):
 
 
 def test_s2_the_published_costs_and_life_years():
-    found = cb.compare(hiv(), tolerance=0.2)
+    found = cb.compare(hiv())
     assert [row.estimate for row in found.rows] == pytest.approx([44_663.45, 7.991207, 50_601.65, 8.937389], rel=2e-7)
     assert found.ratios[1].ratio == pytest.approx(6275.96, abs=0.005)
 
@@ -66,8 +66,8 @@ def test_s2_the_published_costs_and_life_years():
     ids=["counts", "rr"],
 )
 def test_s3_strategies_share_their_matrix(options, least, most):
-    gained = cb.compare(hiv(**options), tolerance=0.25)["combination", "life"]
-    slack = 0.25 * (most - least) + 1e-5
+    gained = cb.compare(hiv(**options), tolerance=0.01)["combination", "life"]
+    slack = 0.01 * (most - least) + 1e-5
     assert least - slack <= gained.difference_lower <= least + 1e-5
     assert most - 1e-5 <= gained.difference_upper <= most + slack
 

@@ -14,7 +14,7 @@ from chainbound.solve.shared.totals import Total
 from chainbound.studies.study import Study
 
 # These only trade time for tightness. Work is counted in amounts, and finding one takes as long as some steps with it.
-_WORK, _CELLS_AT_ONCE, _STEPS_AN_AMOUNT = 5e8, 1e6, 5
+_WORK, _CELLS_AT_ONCE, _STEPS_AN_AMOUNT = 2e8, 1e6, 5
 _MOST_AT_ONCE, _LEAST_IN_ALL, _MOST_IN_ALL = 512, 100, 200_000
 _JUMPS = 1_000  # a guess at the steps that rates take
 
@@ -66,10 +66,13 @@ class _Functions:
     def over(self, boxes: Interval) -> tuple[Interval, Interval]:
         return self._enclosed(boxes, with_slopes=True)
 
-    def _enclosed(self, boxes: Interval, with_slopes: bool) -> tuple[Interval, Interval]:
+    def around(self, points: Floats, boxes: Interval, slopes: Interval) -> tuple[Interval, Interval]:
+        return self._enclosed(boxes, with_slopes=True, anchors=points)
+
+    def _enclosed(self, boxes: Interval, with_slopes: bool, anchors: Floats | None = None) -> tuple[Interval, Interval]:
         values, slopes = [], []
         for weights, total in self._terms:
-            own, own_slopes = total.over(boxes, with_slopes)
+            own, own_slopes = total.over(boxes, with_slopes, anchors)
             values.append((own * weights).sum(axis=1))
             slopes.append((own_slopes * weights[:, None]).sum(axis=1))
         return _both_signs(reduce(add, values)), _both_signs(reduce(add, slopes))

@@ -72,8 +72,7 @@ class _Values:
 
     def over(self, boxes: Interval) -> tuple[Interval, Interval]:
         if self._takes_steps:
-            found = [total.over(boxes) for total in self._totals]
-            return _paired([values for values, _ in found]), _paired([slopes for _, slopes in found])
+            return self._by_steps(boxes)
         values, size = self.by_solving(boxes), len(self._objective.moving)
         shape = *values.low.shape, boxes.low.shape[1]
         if self._has_slopes:
@@ -83,6 +82,13 @@ class _Values:
                     [self._slopes(total, boxes, own) for total, own in zip(self._totals, ends, strict=False)]
                 )
         return values, Interval(np.full(shape, -np.inf), np.full(shape, np.inf))
+
+    def around(self, points: Floats, boxes: Interval, slopes: Interval) -> tuple[Interval, Interval]:
+        return self._by_steps(boxes, points) if self._takes_steps else (self.at(points), slopes)
+
+    def _by_steps(self, boxes: Interval, anchors: Floats | None = None) -> tuple[Interval, Interval]:
+        found = [total.over(boxes, anchors=anchors) for total in self._totals]
+        return _paired([values for values, _ in found]), _paired([slopes for _, slopes in found])
 
     def by_solving(self, boxes: Interval) -> Interval:
         """With each cell on its own."""

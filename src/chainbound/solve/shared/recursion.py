@@ -6,6 +6,9 @@ extreme over the masses' intervals, so no width feeds on itself.
 
 Beside a base, the difference d of the two values is stepped as one function, so that what they share cancels:
 d = the costs' difference + sum of (the masses' difference) (v(y) - v(p)) + the base's mean of d.
+
+From an *anchor*, which is one point of the box, narrower slopes do. A product changes by m(x) (v(x) - v(anchor)) +
+(m(x) - m(anchor)) v(anchor). So the values are those at the anchor, and only the slopes' means take the box's masses.
 """
 
 from typing import NamedTuple
@@ -22,7 +25,10 @@ class Pattern(NamedTuple):
 
 
 class Amounts(NamedTuple):
-    """Each is ends x items x (1 + parameters) x boxes x times: a value and its slopes. Ends and times may be 1."""
+    """Each is ends x items x (1 + parameters) x boxes x times: a value and its slopes. Ends and times may be 1.
+
+    With anchors the value is that at the anchor, and one more part follows the slopes: the value over the box.
+    """
 
     masses: Floats
     costs: Floats
@@ -79,19 +85,20 @@ def _step(pattern: Pattern, amounts: Amounts, box: int, time: int, now: Floats, 
         costs = amounts.cost_gaps if kind else amounts.costs
         masses, cost_time = amounts.base_masses if kind else amounts.masses, min(time, costs.shape[4] - 1)
         for part in range(now.shape[1]):
+            own = now.shape[1] if part and costs.shape[2] > now.shape[1] else 0
             for state in range(len(pivots)):
                 pivot, first, last = pivots[state], signed(indptr[state]), signed(indptr[state + 1])
                 low, high = now[kind, part, pivot, 0], now[kind, part, pivot, 1]
                 least, most = costs[0, state, part, box, cost_time], costs[len(costs) - 1, state, part, box, cost_time]
                 total = low + least, high + most, max(abs(low), abs(high)) + max(abs(least), abs(most))
                 for edge in range(first, last):
-                    target, mass = targets[edge], _ends(masses, edge, 0, box, time)
+                    target, mass = targets[edge], _ends(masses, edge, own, box, time)
                     total = _plus_mean(total, mass, now[kind, part, target, 0] - low, now[kind, part, target, 1] - high)
                     if part:
                         total = _plus(total, _ends(masses, edge, part, box, time), _rise(now, kind, 0, target, pivot))
                     if kind:
                         total = _plus(
-                            total, _ends(amounts.mass_gaps, edge, 0, box, time), _rise(now, 0, part, target, pivot)
+                            total, _ends(amounts.mass_gaps, edge, own, box, time), _rise(now, 0, part, target, pivot)
                         )
                     if kind and part:
                         total = _plus(

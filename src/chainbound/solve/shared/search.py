@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.intervals import ONE, Interval
+from chainbound.numerics.intervals import ONE, ZERO, Interval
 from chainbound.numerics.rounding import error_of
 from chainbound.parameters.ranges import Ranges
 from chainbound.runtime.workers import checkpoint
@@ -25,6 +25,9 @@ class Functions(Protocol):
 
     def over(self, boxes: Interval) -> tuple[Interval, Interval]:
         """Boxes x functions, and the slopes as boxes x functions x parameters."""
+
+    def around(self, points: Floats, boxes: Interval, slopes: Interval) -> tuple[Interval, Interval]:
+        """The values at a point of each box, and slopes for the ways from there. The box's own `slopes` would do."""
 
 
 class Greatest(NamedTuple):
@@ -82,7 +85,7 @@ class _Search:
             is_high = np.zeros((2 ** len(varied), len(self._widths)), bool)
             is_high[:, varied] = np.arange(len(is_high))[:, None] >> np.arange(len(varied)) & 1
             for corners in np.array_split(np.where(is_high, whole.high, whole.low), -(-len(is_high) // effort.at_once)):
-                self._try(corners)
+                self._keep_best(corners, functions.at(corners))
 
     def improve(self, enough: Callable[[Floats], Floats]) -> bool:
         """One round, on the boxes that are furthest from done. Returns whether there were any."""
@@ -117,18 +120,15 @@ class _Search:
         boxes.outer[is_done] = -np.inf
         return ~is_done.all(axis=1)
 
-    def _try(self, points: Floats) -> Floats:
-        """Returns the functions' high values there."""
-        found = self._functions.at(points)
+    def _keep_best(self, points: Floats, found: Interval) -> None:
         best, is_better = found.low.argmax(axis=0), found.low.max(axis=0) > self.inner
         self.inner = np.where(is_better, found.low.max(axis=0), self.inner)
         self.points[is_better] = points[best[is_better]]
-        return np.asarray(found.high)
 
     def _around_points(self, boxes: _Boxes, slopes: Interval, leaders: Ints) -> Floats:
         """From two points of each box: the likely best for its leader, and that from which the slopes promise least."""
         (low, high, _), own = boxes, slopes[np.arange(len(leaders)), leaders]
-        middles = np.nan_to_num(own.low / 2 + own.high / 2)
+        middles = _middles(own)
         likely = np.where(middles == 0, self.points[leaders].clip(low, high), np.where(middles > 0, high, low))
         # The parameters of a row change by 0 in all, so any price may be taken off their slopes.
         prices = np.zeros(low.shape)
@@ -141,15 +141,25 @@ class _Search:
             sizes = np.maximum(own.high - prices, prices - own.low)[:, row]
             ends = np.where(is_short, central[:, row], low[:, row]), np.where(is_short, high[:, row], central[:, row])
             central[:, row], _ = _filled(*ends, np.where(is_short, -sizes, sizes))
-        bounds, net = [], slopes - Interval.point(prices[:, None])
-        highs = np.split(self._try(np.vstack([likely, central])), 2)
-        for point, values in zip((likely, central), highs, strict=True):
-            rise = (net * (Interval(low, high) - Interval.point(point))[:, None]).sum(axis=2)
-            for row in self._rows:  # a point's row misses 1 by rounding
-                missing = ONE - Interval.point(point[:, row]).sum(axis=1)
-                rise += (Interval.point(prices[:, row[0]]) * missing)[:, None]
-            bounds.append((Interval.point(values) + rise).high)
+        whole, bounds = Interval(low, high), []
+        for point, (values, own_slopes) in (
+            (likely, (self._functions.at(likely), slopes)),
+            (central, self._functions.around(central, whole, slopes)),
+        ):
+            self._keep_best(point, values)
+            bounds.append((Interval.point(values.high) + self._rise(whole, point, own_slopes, leaders)).high)
         return np.asarray(np.minimum(*bounds))
+
+    def _rise(self, boxes: Interval, points: Floats, slopes: Interval, leaders: Ints) -> Interval:
+        """Of each function, on the way from each point to any other in its box."""
+        own, prices, rise = slopes[np.arange(len(leaders)), leaders], np.zeros(points.shape), ZERO
+        for row in self._rows:
+            _, prices[:, row] = _filled(boxes.low[:, row], boxes.high[:, row], _middles(own[:, row]))
+            missing = ONE - Interval.point(points[:, row]).sum(axis=1)  # by rounding
+            rise += (Interval.point(prices[:, row[0]]) * missing)[:, None]
+        return rise + ((slopes - Interval.point(prices[:, None])) * (boxes - Interval.point(points))[:, None]).sum(
+            axis=2
+        )
 
     def _parts(self, boxes: _Boxes, slopes: Interval, leaders: Ints) -> list[_Boxes]:
         """A smaller box, or two halves, for the functions whose slopes have the leader's signs. The others keep it."""
@@ -190,6 +200,10 @@ class _Search:
             is_possible &= (sums.low <= 1) & (sums.high >= 1)
             low[:, row], high[:, row] = _narrowed(low[:, row], high[:, row], Interval.point(0 * low[:, row]))
         return _Boxes(low, high, boxes.outer).where(is_possible)
+
+
+def _middles(slopes: Interval) -> Floats:
+    return np.asarray(np.nan_to_num(slopes.low / 2 + slopes.high / 2))
 
 
 def _filled(low: Floats, high: Floats, slopes: Floats) -> tuple[Floats, Floats]:

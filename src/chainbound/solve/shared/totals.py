@@ -105,15 +105,24 @@ class Total:
         """Points x states, rounded to nearest. It is NaN where an amount is not defined."""
         found = [self.program.at(nodes, points, self.steps, known) for nodes in self._groups[:2]]
         amounts = [_stacked([[[value]] for value in values], 1, 1, len(points)) for values in found]
-        ends = self._stepped(amounts, np.arange(self.steps))[:, 0, :-1]
+        ends = self._stepped(amounts, np.arange(self.steps), 1)[:, 0, :-1]
         with np.errstate(invalid="ignore"):
             return np.asarray(ends.low / 2 + ends.high / 2)
 
-    def over(self, boxes: Interval, with_slopes: bool = True) -> tuple[Interval, Interval]:
-        """Boxes x states, and the slopes as boxes x states x parameters."""
+    def over(
+        self, boxes: Interval, with_slopes: bool = True, anchors: Floats | None = None
+    ) -> tuple[Interval, Interval]:
+        """Boxes x states, and the slopes as boxes x states x parameters.
+
+        With `anchors`, the values are at those points, and the slopes hold only for ways that start there.
+        """
         count, parameters = boxes.low.shape
         varied = np.flatnonzero((boxes.low < boxes.high).any(axis=0)).tolist() if with_slopes else []
-        found = self._stepped(self.amounts(boxes, varied), self.distinct_steps[1])[:, :, :-1]
+        amounts = self.amounts(boxes, varied)
+        if anchors is not None:
+            pairs = zip(self.amounts(Interval.point(anchors), []), amounts, strict=True)
+            amounts = [np.concatenate([there, own[:, :, 1:], own[:, :, :1]], axis=2) for there, own in pairs]
+        found = self._stepped(amounts, self.distinct_steps[1], 1 + len(varied))[:, :, :-1]
         slopes = np.zeros((2, count, found.low.shape[2], parameters))
         slopes[..., varied] = np.array([found.low, found.high])[:, :, 1:].mT
         return found[:, 0], Interval(*slopes)
@@ -150,16 +159,17 @@ class Total:
             ]
         return [own.masses, own.costs, base.masses, *gaps]
 
-    def _stepped(self, amounts: list[Floats], places: Ints) -> Interval:
+    def _stepped(self, amounts: list[Floats], places: Ints, parts: int) -> Interval:
         """Boxes x (1 + parameters) x states. `places` says where the amounts of each step are."""
-        _, _, parts, count, _ = amounts[1].shape
-        is_known = np.ones((parts, count), bool)
+        is_known = np.ones(amounts[1].shape[2:4], bool)
+        count = is_known.shape[1]
         for each in amounts:
             if not max(each.max(initial=0.0), -each.min(initial=0.0)) < _HUGE:
                 is_known &= (is_fine := np.abs(each) < _HUGE).all(axis=(0, 1, 4))
                 each[~is_fine] = 0.0
         values = np.zeros((count, 1 + (len(amounts) > 2), parts, len(self.system.final), 3))
         values[:, 0, 0, :, :2] = self.system.final[:, None]
+        is_known = is_known[:parts] & is_known[0] & is_known[parts:].all(axis=0)
         step = partial(_run, self.system.pattern, values)
         if self.system.are_rates:
             self._through_time(step, amounts, places, values)
@@ -167,17 +177,16 @@ class Total:
             last = int(self.limit)
             step(amounts, np.resize(places, last)[::-1].copy(), np.eye(1, last + 1, last)[0])
         found = Interval(values[:, -1, ..., 0], values[:, -1, ..., 1])
-        return found.where(
-            (is_known & is_known[0]).T[..., None] & (np.abs(values[:, -1, ..., :2]) < np.inf).all(axis=-1), UNKNOWN
-        )
+        return found.where(is_known.T[..., None] & (np.abs(values[:, -1, ..., :2]) < np.inf).all(axis=-1), UNKNOWN)
 
     def _through_time(self, step: Callable[..., None], amounts: list[Floats], places: Ints, values: Floats) -> None:
         """By uniformisation, one unit of time after another if the amounts depend on it."""
         indptr = self.system.pattern.indptr
         sums = [
-            np.diff(np.cumsum(np.r_[each[-1, :1, 0] * 0, each[-1, :, 0]], axis=0)[indptr], axis=0)
+            np.diff(np.cumsum(np.r_[each[-1, :1, part] * 0, each[-1, :, part]], axis=0)[indptr], axis=0)
             for each in amounts[:3:2]
             if each.size
+            for part in (0, *range(values.shape[2], each.shape[2]))
         ]
         power = exponent_of(max([1 / max(self.limit, 1e-100)] + [float(each.max()) * 1.001 for each in sums]))
         if self.limit * 2.0**power > MOST_JUMPS:

@@ -123,6 +123,9 @@ class _Shortfalls(NamedTuple):
         slopes = slopes.where(is_finite, Interval(-np.inf, np.inf))
         return values, Interval(np.moveaxis(slopes.low, 0, 2), np.moveaxis(slopes.high, 0, 2))
 
+    def around(self, points: Floats, boxes: Interval, slopes: Interval) -> tuple[Interval, Interval]:
+        return self.at(points), slopes
+
     def _picked(self, arrays: Sequence[Floats], shape: tuple[int, ...]) -> Floats:
         own = (each[..., min(time, each.shape[-1] - 1)] for each, time in zip(arrays, self.times.tolist(), strict=True))
         return np.stack([np.broadcast_to(each, shape) for each in own], axis=-1)
