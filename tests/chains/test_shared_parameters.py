@@ -105,7 +105,7 @@ def test_wrong_cells_are_refused(write, cell, message):
 
 def test_a_row_must_sum_to_one_and_parameters_form_no_cycle(write):
     path = write("from,to,probability\na,G,p\na,X,0.5\n")
-    with pytest.raises(cb.InputError, match=r"row 'a' sums to .*, not to 1 where p"):
+    with pytest.raises(cb.InputError, match=r"row 'a' has no cell 'rest' and sums to .*, not to 1 where p"):
         cb.read_chain(path, parameters={"p": (0.2, 0.8)})
     with pytest.raises(cb.InputError, match="cycle: p -> q -> p"):
         cb.read_chain(path, parameters={"p": "q", "q": "2 * p"})
@@ -148,3 +148,20 @@ def test_the_command_names_the_values_at_each_end(write, run, tmp_path):
     assert json.loads(shown.stdout)["results"][0]["probability_lower"] == pytest.approx(0.75)
     assert "and greatest at p = 0.2." in shown.stderr
     assert run("hit", *given, "--save", tmp_path / "result.json").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda chain: chain.with_rows({"X": cb.Relative(0)}),
+        lambda chain: cb.path_expectation(chain, len, "a", steps=2),
+        lambda chain: cb.simulate_process(chain, lambda _: {"G": 1}, "a", steps=1),
+        lambda chain: cb.reachability(chain, "G"),
+        lambda chain: cb.lower_transition(chain, {"G": 1}),
+        lambda chain: cb.extreme_row(chain, "a", {"G": 1}, "upper"),
+        lambda chain: cb.Chain.from_schedule([(chain, 1), (chain, None)]),
+    ],
+)
+def test_what_would_untie_the_cells_is_refused(write, ask):
+    with pytest.raises(cb.InputError, match="parameters"):
+        ask(cb.read_chain(write(S6), parameters={"p": (0, 1)}))

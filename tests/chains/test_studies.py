@@ -168,6 +168,14 @@ def test_dominated_strategies_are_marked():
             {"tables": {"age": {"values": [1, 2]}}, "strategies": {"a": {"fee": "age[t]"}}},
             "at t = 2: the table 'age' has no key 2",
         ),
+        ({"strategies": {"a": {"share": "1 # all\n / 2"}}}, "holds a #"),
+        ({"strategies": {"a": {"fee": "5% + 1"}}}, "is not allowed"),
+        ({"strategies": {"a": {"fee": "floor(p)"}}}, "cannot take a parameter with a range"),
+        ({"transitions": {"ok": {"ok": "rest", "failed": "p"}}}, "serve changes 'share', which no cell"),
+        ({"outcomes": {"cost": {"transitions": {"failed > ok": 1}}}}, "no such move"),
+        ({"outcomes": {"cost": {"states": {"ok": "fee"}, "discount": 3.5}}}, "is 3.5, where 3.5% would be 0.035"),
+        ({"outcomes": {"failure": {"hit": []}}}, "counts nothing"),
+        ({"chains": {"q": cb.Chain.from_rates([[0, 1], [0, 0]])}}, "holds rates, and the study has probabilities"),
         ({"version": 2}, "upgrade chainbound"),
         ({"withn": 2}, "withn"),
         ({"start": {"ok": 0.5}}, "The start"),
@@ -177,6 +185,20 @@ def test_dominated_strategies_are_marked():
 def test_faults_name_their_place(changes, message):
     with pytest.raises(cb.InputError, match=message):
         cb.Study(pump(**changes))
+
+
+def test_months_look_up_a_yearly_table():
+    changes = {"fee": "yearly[t // 12] + (100 if t % 12 == 11 else 0)", "share": 0}
+    study = cb.Study(pump(within=30, tables={"yearly": {"values": [1, 2, 3]}}, strategies={"a": changes}))
+    assert cb.compare(study)["a", "cost"][2:5] == pytest.approx([12 + 24 + 18 + 200] * 3)
+
+
+def test_a_discount_follows_the_step_of_the_chains(write):
+    monthly = cb.read_chain(write("from,to,probability\nok,ok,0.9\nok,failed,0.1\nfailed,failed,1\n"), step="month")
+    content = pump(within=24, chains={"q": monthly}, outcomes={"cost": {"states": {"ok": 1}, "discount": 0.05}})
+    content |= {"transitions": {"ok": {"ok": "rest", "failed": "q['ok', 'failed']"}}, "strategies": {"a": {}}}
+    expected = sum(0.9**month / 1.05 ** (month / 12) for month in range(24))
+    assert cb.compare(cb.Study(content))["a", "cost"].estimate == pytest.approx(expected)
 
 
 def test_a_root_in_a_branch_that_is_not_taken_is_no_fault():

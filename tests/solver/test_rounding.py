@@ -5,6 +5,7 @@ from math import inf
 
 import numpy as np
 import pytest
+from chainbound.solve.horizon.uniformisation import _Poisson
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,7 +25,6 @@ from chainbound.numerics.rounding import (
 )
 from chainbound.solve.fixpoint.values import GAIN_ROUNDINGS, fill_gains
 from chainbound.solve.horizon import leap
-from chainbound.solve.horizon.uniformisation import _Poisson
 from chainbound.solve.policy import expectation
 from chainbound.solve.reductions.cost_equation import _discount
 

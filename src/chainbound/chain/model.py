@@ -14,6 +14,7 @@ from chainbound.arguments.precision import precision_of
 from chainbound.chain.account import Account
 from chainbound.chain.counts import Learner, checked_confidence
 from chainbound.chain.crosstabs import square_counts
+from chainbound.chain.family import Family
 from chainbound.chain.histories import Counted
 from chainbound.chain.intervals import checked_outflow, checked_rows
 from chainbound.chain.mixing import with_sets
@@ -243,6 +244,7 @@ class Chain(Tabular):
         A set is an uncertainty around the nominal row, a `Hull`, an `Optimiser`, or one or several of
         `Constraint`, which cut the present intervals. The estimate stays if each set holds its nominal row.
         """
+        self.require_separate_rows()
         self.require_steps()
         rows, nominal = with_sets(self.rows, self.nominal, sets, self.space)
         description, skips = (
@@ -307,6 +309,14 @@ class Chain(Tabular):
     def steps_per_year(self) -> float:
         """By the length of a step. Where that is not known, a step is taken as a year."""
         return self.step.in_a_year if self.step is not None and self.step.has_unit else 1.0
+
+    def require_separate_rows(self) -> None:
+        """For what takes each row's set on its own."""
+        if isinstance(self.rows, Family):
+            raise InputError(
+                "This takes each cell on its own, and the chain's cells share parameters. Give each parameter one "
+                "number, or ask for a probability, a time, a cost or an expected value."
+            )
 
     def require_steps(self) -> None:
         if self.rate is not None:

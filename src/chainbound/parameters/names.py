@@ -1,7 +1,7 @@
 """Named parameters: each is a number, a range, or an expression in others."""
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -33,11 +33,15 @@ class Names:
         self._definitions, self._replaced = definitions, replaced or {}
         self._nodes = {(name, False): node for name, node in known.items()}
         self._names = [*dict.fromkeys([*definitions, *known])]
+        self.used = set[str]()
 
     def named(self, name: str) -> Node:
         key = name, name in self._replaced and self._path[-1:] != [(name, True)]
+        self.used.add(name)
         if key in self._nodes:
             return self._nodes[key]
+        if name in self._indexers:
+            raise InputError(f"{name!r} needs a key in square brackets, as in {name}[t]")
         if name not in self._names:
             raise unknown(name, "parameter", self._names)
         if key in self._path or len(self._path) >= _MOST_NESTED:
@@ -55,6 +59,14 @@ class Names:
         finally:
             self._path.pop()
         return self._nodes[key]
+
+    def check(self, changed: Iterable[str], who: str) -> None:
+        """Once the model is translated. Every definition is tried, so that a fault shows even if nothing uses it."""
+        unused = [name for name in changed if name not in self.used]
+        for name in self._definitions:
+            self.named(name)
+        if unused:
+            raise InputError(f"{who} {unused[0]!r}, which no cell or amount uses. Use it, or leave it out.")
 
     def indexed(self, name: str, keys: list[ast.expr]) -> Node:
         if name not in self._indexers:

@@ -36,6 +36,7 @@ _AT_POINTS: dict[str, Callable[..., Any]] = {
     "equal": _compared(np.equal),
     "if": lambda test, a, b: np.where(test == 1, a, np.where(test == 0, b, np.nan)),
     "divide": np.divide,
+    "floor": np.floor,
 }
 _UNDEFINED = {
     "invert": "it divides by {:g}",
@@ -50,6 +51,8 @@ class Lookup(NamedTuple):
     name: str
     keys: Floats
     values: Floats
+    gaps: str = ""
+    """For a message: the lines of its file that were left out."""
 
     def at(self, keys: Floats) -> Floats:
         places = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
@@ -64,7 +67,7 @@ class _Operation(NamedTuple):
 
 
 class Program:
-    """A part without a parameter is *fixed*. In a comparison or a table's key, that is worked out in plain doubles."""
+    """A part without a parameter is *fixed*. In a comparison, a floor or a key, that is worked out in plain doubles."""
 
     def __init__(self) -> None:
         self._operations, self._nodes = list[_Operation](), dict[_Operation, Node]()
@@ -115,6 +118,13 @@ class Program:
             if self.is_fixed[a] and self.is_fixed[b]
             else self.multiply(a, self.apply("invert", b))
         )
+
+    def floor(self, node: Node) -> Node:
+        if not self.is_fixed[node]:
+            raise InputError(
+                "floor, // and % cannot take a parameter with a range or a distribution. Use t and numbers"
+            )
+        return self.apply("floor", node)
 
     def value_of(self, node: Node) -> float | None:
         """If it is one number."""
@@ -178,7 +188,7 @@ class Program:
                         else None
                     )
                     jets[node] = Jet(boxes[:, int(datum), None], own)
-                elif self.is_fixed[node] and name in ("number", "time", "lookup", "less", "equal"):
+                elif self.is_fixed[node] and name in ("number", "time", "lookup", "floor", "less", "equal"):
                     is_known = ~np.isnan(plain[node])
                     jets[node] = Jet(
                         Interval.point(plain[node])
@@ -237,7 +247,8 @@ class Program:
         if name == "lookup":
             table = self._tables[int(datum)]
             keys = f"Its keys run from {table.keys[0]:g} to {table.keys[-1]:g}"
-            return f"the table {table.name!r} has no key {values[arguments[0]]:g}. {keys}"
+            key = str(values[arguments[0]]).removesuffix(".0")
+            return f"the table {table.name!r} has no key {key}. {keys}{table.gaps}"
         return _UNDEFINED.get("invert" if name == "divide" else name, "it overflows").format(values[arguments[-1]])
 
     def _values(self, needed: Sequence[Node], points: Floats, steps: int | Ints, known: Values | None = None) -> Values:

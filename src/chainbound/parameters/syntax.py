@@ -16,10 +16,11 @@ from chainbound.errors import InputError, listing
 from chainbound.parameters.program import Node, Program
 
 MOST_CHARACTERS, MOST_LEVELS = 2_000, 100
-FUNCTIONS = ("exp", "log", "sqrt", "min", "max")
+FUNCTIONS = ("exp", "log", "sqrt", "floor", "min", "max")
 _MOST_FACTORS = 8  # in a whole power, which may then have a negative base
 _WORDS = {"if", "else", "and", "or", "not"}
-_QUOTED_OR_WORD = re.compile(r"""'[^']*'|"[^"]*"|\^|\b[^\W\d]\w*|\s""")
+_QUOTED = r""" '[^']*'|"[^"]*" """.strip()
+_QUOTED_OR_WORD = re.compile(_QUOTED + r"""|\^|\b[^\W\d]\w*|\s""")
 _ESCAPE = "keyword__"  # before a name such as lambda, which Python would not take
 
 
@@ -54,6 +55,8 @@ def parsed(text: Any) -> ast.expr:
         raise InputError("that is no number and no expression. Give one, as in 0.1 or '2 * rate'")
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"it has over {MOST_CHARACTERS:,} characters. Name its parts as parameters")
+    if "#" in re.sub(_QUOTED, "", text):
+        raise InputError("it holds a #. Put comments outside the quotation marks")
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(_QUOTED_OR_WORD.sub(_for_python, text).strip(), mode="eval").body
@@ -95,6 +98,14 @@ def translated(tree: ast.expr, scope: Scope) -> Node:
                 ast.Div: program.divide,
             }
             return methods[type(operator)](own(left), own(right))  # type: ignore[operator]
+        case ast.BinOp(left, ast.FloorDiv(), right):
+            return program.floor(program.divide(own(left), own(right)))
+        case ast.BinOp(left, ast.Mod(), right) if program.uses_time[whole := own(left)]:  # and not as in 5% + x
+            return program.subtract(
+                whole, program.multiply(own(right), program.floor(program.divide(whole, own(right))))
+            )
+        case ast.Call(ast.Name("floor"), [argument], []):
+            return program.floor(own(argument))
         case ast.BinOp(base, ast.Pow(), exponent):
             return _power(program, own(base), own(exponent))
         case ast.BoolOp(operator, operands):
@@ -110,7 +121,7 @@ def translated(tree: ast.expr, scope: Scope) -> Node:
             return _extreme(program, name, list(map(own, arguments)))
     raise InputError(
         f"{ast.unparse(tree)[:40]!r} is not allowed. Use numbers, names, + - * / ^, comparisons, if and else, exp(x), "
-        "log(x), sqrt(x), min(x, y) and max(x, y)"
+        "log(x), sqrt(x), floor(x), min(x, y), max(x, y), and table[key]"
     )
 
 

@@ -31,12 +31,14 @@ def lower_transition(chain: Chain, values: Values) -> Floats:
 def upper_transition(chain: Chain, values: Values) -> Floats:
     """The upper transition operator: as `lower_transition`, with the greatest expectation."""
     chain.require_steps()
+    chain.require_separate_rows()
     return matrices.extreme_expectations(chain.rows, _per_state(chain, values, finite=False), GREATEST)
 
 
 def extreme_row(chain: Chain, state: Hashable, values: Values, side: Side) -> Floats:
     """The distribution in a state's set that gives `values` their least or their greatest expectation."""
     chain.require_steps()
+    chain.require_separate_rows()
     sense = 2 * side_index(side) - 1
     return matrices.extreme_row(chain.rows, chain.space.index(state), _per_state(chain, values), sense)
 

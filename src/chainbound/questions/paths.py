@@ -35,6 +35,7 @@ def simulate_process(
     array or a dict. That must lie in the last state's set; `extreme_row` gives some that do.
     """
     chain.require_steps()
+    chain.require_separate_rows()
     rng, stop, state = generator(seed), chain.mask(until), chain.space.index(start)
     path, accepted = [chain.states[state]], set[tuple[int, int]]()
     for step in range(whole_number(steps, "The number of steps", 0, 1e9)):
@@ -62,6 +63,7 @@ def path_expectation(
     The function gets the names of `steps` + 1 states. The results are rounded to nearest, not outward.
     """
     chain.require_steps()
+    chain.require_separate_rows()
     first, steps = chain.space.index(start), whole_number(steps, "The number of steps", 0, _MAX_DEPTH)
     onward = cache(lambda state: successors(chain.rows, state).tolist())
     _check_size(onward, first, steps)

@@ -52,6 +52,8 @@ class Reach(Tabular):
 def reachability(chain: Chain, target: Selection, avoid: Selection | None = None) -> Reach:
     """How the states stand to `target`, before entering any of `avoid`."""
     (chain, goal, moving), size = hitting_parts(chain, target, avoid), len(chain.states)
+    if ((chain.rows.base.lower == 0) & (chain.rows.base.upper > 0)).any():  # which edges can vanish together matters
+        chain.require_separate_rows()
     members = structural_members(chain.rows, goal, moving) if chain.rows.oracles else {}
     reach = Reachability(chain.rows.table_with(members), goal, moving)
     least, greatest = reach.decided(LEAST), reach.decided(GREATEST)

@@ -1,5 +1,6 @@
 """`compare`: each strategy's outcomes, and their differences, with certified ranges and with draws."""
 
+import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from functools import partial
@@ -106,7 +107,8 @@ def _range(study: Study, tolerance: float, sizes: Mapping[str, float], measure: 
 def _ends(found: tuple[Greatest, float] | None, estimate: float) -> tuple[float, float, float]:
     """The estimate, which rounding must not take outside, and the range."""
     lower, upper = (0.0, 0.0) if found is None else (0.0 - float(found[0].outer[0]), float(found[0].outer[1]))
-    return min(max(estimate, lower), upper), lower, upper
+    within = min(max(estimate, lower), upper)
+    return within if math.isclose(within, estimate, rel_tol=_ROUNDING) else estimate, lower, upper
 
 
 def _verdict(study: Study, aim: Mapping[str, float], benefits: Floats, sizes: Mapping[str, float]) -> Verdict:
@@ -126,14 +128,19 @@ def _until_the_sign_is_clear(rounding: float, inner: Floats) -> Floats:
 
 
 def _notes(study: Study, has_draws: bool) -> list[str]:
-    ranges, drawn = study.inputs.ranges, {place for law in study.inputs.laws for place in law.places.tolist()}
-    ranged = {place for place, (low, high) in enumerate(ranges.ends) if low < high}
-    kept = {
-        "have no range, so the certified ranges": drawn - ranged,
-        "have no distribution, so the draws": ranged - drawn if has_draws else set(),
+    ranges, laws, box = study.inputs.ranges, study.inputs.laws, study.inputs.ranges.box()
+    ranged, strays = {place for place, (low, high) in enumerate(ranges.ends) if low < high}, set[int]()
+    for law in laws if has_draws else ():
+        middles = np.median(law.drawn(np.random.default_rng(0), 1_000), axis=0)
+        strays.update(law.places[(middles < box.low[0, law.places]) | (middles > box.high[0, law.places])].tolist())
+    undrawn = ranged.difference(*(law.places.tolist() for law in laws)) if has_draws else set()
+    remarks = {
+        "have no range, so the certified ranges keep them at their values": study.inputs.unranged(),
+        "have no distribution, so the draws keep them at their values": undrawn,
+        "have most of their draws outside their ranges": strays & ranged,
     }
     return [
-        f"Some parameters {why} keep them at their values: {listing([ranges.names[at] for at in sorted(places)])}."
-        for why, places in kept.items()
+        f"Some parameters {remark}: {listing([ranges.names[at] for at in sorted(places)])}."
+        for remark, places in remarks.items()
         if places
     ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from chainbound.arguments.checks import real_array
 from chainbound.display import Records, Table, Tabular
-from chainbound.errors import InputError
+from chainbound.errors import InputError, listing
 from chainbound.numerics.arrays import Floats
 from chainbound.parameters.ranges import in_words
 from chainbound.parameters.syntax import unknown
@@ -164,8 +164,8 @@ class Comparison(Tabular):
 def cost_and_effect(study: Study) -> tuple[str, str]:
     if study.effect is None:
         raise InputError(
-            "This needs an outcome named cost, and one that it buys. If there are several others, name that one at "
-            'the top of the study, as in effect = "qaly".'
+            f"This needs an outcome named cost, and one that it buys. The study has {listing(study.outcomes)}. "
+            'If there are several others, name that one at the top of the study, as in effect = "qaly".'
         )
     return "cost", study.effect
 

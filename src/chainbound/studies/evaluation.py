@@ -51,7 +51,10 @@ def _part(study: Study, job: tuple[np.random.Generator, int]) -> Floats:
     points = np.tile(np.array(study.inputs.ranges.values, float), (count, 1))
     for law in study.inputs.laws:
         points[:, law.places] = law.drawn(rng, count)
-    return outcomes_at(study, points)
+    try:
+        return outcomes_at(study, points)
+    except InputError as error:
+        raise InputError(f"{error} That point is a draw, so a distribution reaches too far.") from None
 
 
 def one_way_points(study: Study, count: int) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from chainbound.arguments.checks import real_array
 from chainbound.chain.model import Chain
-from chainbound.errors import InputError
+from chainbound.errors import InputError, listing
 from chainbound.formats.chains import read_chain
 from chainbound.formats.documents import fields
 from chainbound.formats.tables.lookups import read_lookup
@@ -38,6 +38,9 @@ class Inputs:
     def __init__(self, program: Program, given: Mapping[str, Any], folder: Path) -> None:
         self._program, self._folder, self._definitions = program, folder, section(given, "parameters")
         self.ranges, self.laws, self.notes, self.files = Ranges(), list[Law](), list[str](), list[Path]()
+        self._has_rates, self._converted = "rates" in given, np.ravel(given.get("converts", [])).tolist()
+        self.steps_per_year = set[float]()
+        """Of the chains whose step is known."""
         self._indexers, self._rows = dict[str, Indexer](), dict[tuple[str, int], dict[int, Node]]()
         for name in self._definitions:
             check_name(name, "A parameter")
@@ -51,21 +54,22 @@ class Inputs:
                     self._indexers[name] = index(name, given[key][name])
 
     def scope(self, strategy: str, changes: Any) -> Names:
-        """With the strategy's changes. Every definition is tried, so that a fault shows even if nothing uses it."""
+        """With the strategy's changes."""
         changes = section({strategy: changes}, strategy, "strategies.")
         for name in changes.keys() - self._definitions.keys():
             raise InputError(f"strategies.{strategy}: {unknown(name, 'parameter', self._definitions)}.")
         own = self._leaves(changes, f" under {strategy}")
-        scope = Names(
+        return Names(
             self._program,
             self._definitions,
             self._known | own,
             self._indexers,
             {name: each for name, each in changes.items() if name not in own},
         )
-        for name in self._definitions:
-            scope.named(name)
-        return scope
+
+    def unranged(self) -> set[int]:
+        """The places of the parameters that are drawn, and have no range."""
+        return {place for law in self.laws for place in law.places.tolist() if len(set(self.ranges.ends[place])) == 1}
 
     def _leaves(self, definitions: Mapping[str, Any], suffix: str) -> dict[str, Node]:
         """The parameters that have a range or a distribution."""
@@ -77,7 +81,7 @@ class Inputs:
                     own,
                     f"The parameter {name!r}",
                     [] if "range" in own else ["value"],
-                    ["value", "range", "distribution"],
+                    ["range", "distribution"] + ["value"] * ("range" in own),
                 )
                 nodes[name] = self._leaf(name + suffix, own.get("range", [own.get("value")] * 2), own.get("value"))
                 if "distribution" in own:
@@ -101,6 +105,15 @@ class Inputs:
             if isinstance(options.get("allowed"), str):
                 options["allowed"] = self._file(options["allowed"])
             given = read_chain(self._file(options.pop("file")), **options)
+        given.require_separate_rows()
+        if (given.rate is not None) != self._has_rates and name not in self._converted:
+            own, other = ("probabilities", "rates") if self._has_rates else ("rates", "probabilities")
+            raise InputError(
+                f"It holds {own}, and the study has {other}. If your expressions convert them, as 1 - exp(-rate) does, "
+                f'put converts = ["{name}"] at the top of the study.'
+            )
+        if given.step is not None:
+            self.steps_per_year.add(given.steps_per_year)
         self.notes += [
             f"{name}: {line}" for line in (f"{len(given.states):,} states, {given.description}", *given.notes)
         ]
@@ -145,10 +158,12 @@ class Inputs:
             table = Lookup(name, np.arange(float(len(values))), values)
         else:
             fields(given, "It", ["file", "key", "value"], ["sheet"])
-            table = Lookup(
-                name,
-                *read_lookup(self._file(given["file"]), given["key"], given["value"], given.get("sheet"), self.notes),
+            keys, values, left_out = read_lookup(
+                self._file(given["file"]), given["key"], given["value"], given.get("sheet")
             )
+            gaps = f"Lines of {self.files[-1].name} without two numbers are left out: {listing(left_out)}"
+            table = Lookup(name, keys, values, f". {gaps}" * bool(left_out))
+            self.notes += [f"{gaps}."] * bool(left_out)
         if not len(table.keys):
             raise InputError("It has no rows. Give at least one.")
         return partial(_looked_up, table)

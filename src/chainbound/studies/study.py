@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,21 +24,10 @@ from chainbound.studies.inputs import Inputs, section
 FORMAT, VERSION = "chainbound-study", 1
 MOST_STATES, MOST_STEPS, MOST_PARTS = 200, 10_000, 20  # and of strategies, and of outcomes
 NET_BENEFIT = "net_benefit"
+_MOST_DISCOUNT = 0.99  # more is surely meant as a percentage
 
-_OPTIONAL = [
-    "format",
-    "version",
-    "title",
-    "count",
-    "steps_per_year",
-    "effect",
-    "parameters",
-    "chains",
-    "tables",
-    "transitions",
-    "rates",
-    "strategies",
-]
+_SETTINGS = ["format", "version", "title", "count", "steps_per_year", "effect", "converts"]
+_OPTIONAL = [*_SETTINGS, "parameters", "chains", "tables", "transitions", "rates", "strategies"]
 
 
 class Strategy(NamedTuple):
@@ -84,6 +74,7 @@ class Study(Tabular):
         self.models = dict[str, Strategy]()
         for name, scope in scopes.items():
             self.models[name] = self._strategy(scope)
+            scope.check(changes[name], f"strategies.{name} changes")
         for name, model in self.models.items():
             check_ranges(self.program, model.rules, self.inputs.ranges, model.steps, self.under(name))
 
@@ -106,9 +97,9 @@ class Study(Tabular):
         return self.states.index(name)
 
     def _start(self, given: Any) -> np.ndarray:
-        weights = [0] * len(self.states)
+        weights = [0.0] * len(self.states)
         for name, weight in (given if isinstance(given, Mapping) else {str(given): 1}).items():
-            weights[self._place(name, "The start")] = weight
+            weights[self._place(name, "The start")] = non_negative(weight, f"The start's weight of {name!r}")
         return distributions(weights, "The start", 1)
 
     def _within(self, given: Any) -> float:
@@ -153,7 +144,7 @@ class Study(Tabular):
             f"[{place}]",
             *((["hit"], []) if "hit" in given else ([], ["states", "transitions", "discount", "count"])),
         )
-        if not given.keys() & {"hit", "states", "transitions"}:
+        if not any(map(given.get, ("hit", "states", "transitions"))):
             raise InputError(f"[{place}] counts nothing. Give it states, transitions or hit.")
 
         def amount(value: Any, where: str, problem: str = "") -> Node:
@@ -167,9 +158,10 @@ class Study(Tabular):
             range(len(self.states)),
             [self._place(each, f"{place}.hit") for each in (targets if isinstance(targets, list) else [targets])],
         )
-        yearly = program.apply(
-            "log", program.add(program.one, amount(given.get("discount", 0), "discount", "is {:.6g}, below 0"))
-        )
+        discount = amount(given.get("discount", 0), "discount", "is {:.6g}, below 0")
+        excess = program.subtract(program.number(_MOST_DISCOUNT), discount)
+        rules.append(Rule(excess, f"{place}.discount", "is {:.6g}, where 3.5% would be 0.035", discount))
+        yearly = program.apply("log", program.add(program.one, discount))
         payments = Payments(
             states={
                 self._place(name, f"{place}.states"): amount(value, f"states.{name}")
@@ -180,9 +172,7 @@ class Study(Tabular):
                 for name, value in section(given, "transitions", f"{place}.").items()
             },
             leaving_share=LEAVING_SHARES[count],
-            force=program.divide(
-                yearly, program.number(non_negative(self._given.get("steps_per_year", 1), "steps_per_year", True))
-            ),
+            force=program.divide(yearly, program.number(1 if discount == program.zero else self._steps_per_year)),
         )
         if len(payments.moves) < len(section(given, "transitions")):
             raise InputError(f"{place}.transitions has a move twice. Give each once.")
@@ -193,7 +183,22 @@ class Study(Tabular):
         if not splits:
             raise InputError(f"{place}.transitions has {text!r}. Write a move as in 'A > B'.")
         source, target = next((each for each in splits if set(each) <= set(self.states)), splits[0])
-        return self._place(source, f"{place}.transitions"), self._place(target, f"{place}.transitions")
+        move = self._place(source, f"{place}.transitions"), self._place(target, f"{place}.transitions")
+        key = "rates" if self.has_rates else "transitions"
+        if source != target and target not in section(self._given[key], source):
+            raise InputError(f"{place}.transitions has {text!r}, and [{key}] has no such move. Check its direction.")
+        return move
+
+    @cached_property
+    def _steps_per_year(self) -> float:
+        """For discounts. By default it is that of the chains."""
+        if "steps_per_year" in self._given:
+            return non_negative(self._given["steps_per_year"], "steps_per_year", True)
+        if len(known := self.inputs.steps_per_year) > 1:
+            raise InputError("The chains have different steps. For the discount, give steps_per_year.")
+        year = next(iter(known), 1.0)
+        self.inputs.notes.append(f"Discounts are yearly, with steps_per_year = {year:g}.")
+        return year
 
 
 def _states(given: Any) -> list[str]:

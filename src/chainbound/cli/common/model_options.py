@@ -97,7 +97,9 @@ def _parameters(options: list[str]) -> dict[str, Any]:
     for item in (item for option in options for item in split_outside(option, ",")):
         name, _, text = map(str.strip, item.partition("="))
         if name in given or not text:
-            raise InputError(f"--parameter has {item!r}. Give each name once, as in 'rate=[1,2]' or rate=1.5.")
+            raise InputError(
+                f"--parameter has {item!r}. Give each name once, with a range as in 'rate=[1,2]', or as rate=1.5."
+            )
         given[name] = (
             numbers_in(text[1:-1], "--parameter", share, "'rate=[1,2]'") if text[0] + text[-1] == "[]" else text
         )

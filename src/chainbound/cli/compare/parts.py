@@ -49,7 +49,10 @@ def ratios_table(found: cb.Comparison) -> Table:
 
 def conclusions(found: cb.Comparison) -> Iterator[str]:
     if found.verdict is not None:
-        yield ("" if found.price is None else f"At a price of {found.price:,g}, ") + str(found.verdict)
+        caveat = " That is with those that have no range at their values." * bool(
+            found.verdict.holds and found.study.inputs.unranged()
+        )
+        yield ("" if found.price is None else f"At a price of {found.price:,g}, ") + str(found.verdict) + caveat
     if found.draws is not None and found.price is not None and has_ratios(found):
         _, [chances], [information] = found.acceptability([found.price])
         shares = ", ".join(

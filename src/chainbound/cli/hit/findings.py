@@ -23,7 +23,7 @@ from chainbound.cli.common.output import Format
 from chainbound.cli.common.printouts import Printout
 from chainbound.cli.common.starts import Starts
 from chainbound.cli.common.table import Numbers, bounds_printout, numbers_for, with_observed
-from chainbound.errors import listing
+from chainbound.errors import InputError, listing
 lazy from chainbound.analysis.records.observed import Observed, observed_rates
 
 _MOST_OBSERVED = 1_000  # states
@@ -142,7 +142,13 @@ class Findings:
         notes += nearest_points(*self.focus(shown), shown)
         infinite = self.chain.mask(())
         infinite[shown] = self.time.upper[shown] == math.inf
-        if infinite.any() and (traps := cb.reachability(self.chain, self.goal).stuck_from(infinite)):
+        if infinite.any() and (traps := self._traps(infinite)):
             some = listing(traps, 1) if self.chain.space.valuations else listing(traps)  # values make long names
             notes.append(f"A mean time of inf: the chain can get stuck in {some}, and never reach the target.")
         return notes + ["The mean time, plain or with --risk, does not depend on --avoid."] * bool(self.avoid)
+
+    def _traps(self, states: Any) -> list[Any]:
+        try:
+            return cb.reachability(self.chain, self.goal).stuck_from(states)
+        except InputError:  # under a schedule or shared parameters, the structure alone does not tell
+            return []

@@ -41,6 +41,7 @@ def read_family(table: Table, options: Options) -> Chain:
         edges.cells_of(table, options) if edges.fit(table) else _matrix(table),
     )
     rows = _rows(texts, scope, table)
+    scope.check(given, f"{flag('parameters')} gives")
     kind = options.take("kind", ("probabilities", "rates")) or texts.kind
     if kind is None:  # a generator has a negative diagonal
         diagonal = [row[x] for x, row in rows.items() if row.get(x, REST) != REST]

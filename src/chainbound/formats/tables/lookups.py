@@ -13,8 +13,8 @@ from chainbound.formats.text import naming
 from chainbound.numerics.arrays import Floats
 
 
-def read_lookup(path: Path, key: Any, value: Any, sheet: Any, notes: list[str]) -> tuple[Floats, Floats]:
-    """By rising key. A row without two numbers, such as one for `110+`, is left out, and a note says so."""
+def read_lookup(path: Path, key: Any, value: Any, sheet: Any) -> tuple[Floats, Floats, list[int]]:
+    """By rising key. Also the lines that are left out for lack of two numbers, such as one for `110+`."""
     with naming(path):
         table, wanted = open_table(path, sheet), [str(title).casefold() for title in (key, value)]
         header = next((row for row in table.head[:30] if set(wanted) <= set(map(str.casefold, row.cells))), None)
@@ -40,6 +40,5 @@ def read_lookup(path: Path, key: Any, value: Any, sheet: Any, notes: list[str]) 
                 raise InputError(
                     f"Lines {found[own][0]} and {line} both have the {key} {own:g}. Keep one row for each."
                 )
-    notes += [f"{path.name}: lines without two numbers are left out: {listing(left_out)}."] * bool(left_out)
     keys = sorted(found)
-    return np.array(keys), np.array([found[each][1] for each in keys])
+    return np.array(keys), np.array([found[each][1] for each in keys]), left_out

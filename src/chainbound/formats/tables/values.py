@@ -135,7 +135,7 @@ def _plain(spelling: Spelling, line: int, cell: str, percent: bool) -> str:
         if number is None:
             raise InputError(
                 f"Line {line}: {end[:60]!r} is no number. Write a cell as 12, 0{spelling.mark}1, 10%, 1/3, "
-                "[low, high] or rest."
+                "[low, high] or rest." + f" An expression needs {flag('parameters')}." * ("*" in end)
             )
         ends.append(hundredth(number) if percent and "%" not in end else str(number))
     text = ends[0] if len(ends) == 1 else f"[{ends[0]}, {ends[1]}]"

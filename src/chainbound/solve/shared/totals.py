@@ -206,7 +206,7 @@ class Total:
 
 
 def _run(pattern: Pattern, values: Floats, amounts: list[Floats], times: np.ndarray, weights: Floats) -> None:
-    checkpoint("Taking the steps for %d choices of the parameters", len(values))
+    checkpoint("Solving for values of the parameters, %d at once", len(values))
     take_steps(
         pattern,
         Amounts(*amounts, *[_NONE] * (5 - len(amounts))),

@@ -40,7 +40,8 @@ def rules_for(program: Program, cells: Cells) -> list[Rule]:
             whole = program.add(others, cells.stated[x])
             missing = program.subtract(cells.rest(program, x), cells.stated[x])
             rules += [
-                Rule(each, place, "sums to {:.12g}, not to 1", whole) for each in (missing, program.negate(missing))
+                Rule(each, place, "has no cell 'rest' and sums to {:.12g}, not to 1", whole)
+                for each in (missing, program.negate(missing))
             ]
         rules.append(Rule(cells.rest(program, x), place, "leaves {:.6g} for its rest, so it is no distribution"))
     return rules
