@@ -137,12 +137,13 @@ def test_each_period_pays_its_own_reward():
     assert "from then on" in str(chain)
 
 
-def test_memory_does_not_grow_with_the_horizon():
+def test_memory_does_not_grow_with_the_horizon(monkeypatch):
+    monkeypatch.setenv("CHAINBOUND_THREADS", "1")  # or the peak depends on how the two ends overlap
     ring = cb.Chain.from_matrix(
         (sparse.eye_array(5000) + sparse.eye_array(5000, k=1) + sparse.eye_array(5000, k=-4999)) / 2
     )
     chain, peaks = cb.Chain.from_schedule([(ring, 1), (ring.with_uncertainty(cb.Relative(0.1)), 1)], repeat=True), []
-    for steps in (10, 10, 400):
+    for steps in (400, 10, 400):
         tracemalloc.start()
         cb.expected_cost(chain, 1, within=steps)
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -169,3 +170,16 @@ def test_memory_does_not_grow_with_the_horizon():
 def test_what_is_refused(ask, message):
     with pytest.raises(cb.InputError, match=message):
         ask(cb.Chain.from_matrix(WEAR))
+
+
+def test_a_period_that_leads_to_both_infinities_has_no_total():
+    split = cb.Chain.from_matrix([[0, 0.5, 0.5], [0, 1, 0], [0, 0, 1]])
+    with pytest.raises(cb.InputError, match="not defined"):
+        cb.expected_cost(cb.Chain.from_schedule([(split, 1), (cb.Chain.from_matrix(np.eye(3)), None)]), [0, 1, -1])
+
+
+def test_quantiles_of_a_schedule_that_ends():
+    chain = cb.Chain.from_schedule([(cb.Chain.from_matrix([[0.5, 0.5], [0, 1]]), 4)])
+    assert cb.hitting_quantile(chain, 1, 0.8)[0] == (3, 3)
+    with pytest.warns(cb.ToleranceWarning, match="not reached in 4 steps"):
+        assert cb.hitting_quantile(chain, 1, 0.99)[0] == (5, np.inf)

@@ -165,3 +165,10 @@ def test_the_command_names_the_values_at_each_end(write, run, tmp_path):
 def test_what_would_untie_the_cells_is_refused(write, ask):
     with pytest.raises(cb.InputError, match="parameters"):
         ask(cb.read_chain(write(S6), parameters={"p": (0, 1)}))
+
+
+def test_cells_that_seem_to_vanish_leave_a_total_defined(write):
+    text = "from,to,probability\nA,A,rest\nA,B,p*p-p+0.3\nB,B,rest\nB,C,p*p-p+0.3\n"
+    chain = cb.read_chain(write(text), parameters={"p": (0, 1)})
+    bounds = cb.expected_cost(chain, {"A": 1, "B": -2}, until="C", tolerance=1e-4)
+    assert bounds["A"] == pytest.approx((-1 / 0.05, -1 / 0.3), abs=0.01)

@@ -201,6 +201,25 @@ def test_a_discount_follows_the_step_of_the_chains(write):
     assert cb.compare(cb.Study(content))["a", "cost"].estimate == pytest.approx(expected)
 
 
+def test_a_small_lead_beside_large_costs_is_found():
+    strategies = {"a": {}, "b": {"share": 1, "fee": "4 * (p - 0.3)^2 - 0.01"}}
+    study = cb.Study(pump(outcomes={"cost": {"states": {"ok": "1e9 + fee"}}}, strategies=strategies))
+    assert cb.compare(study).verdict[:3] == ("a", False, "b")
+
+
+def test_a_fault_is_found_behind_many_false_doubts():
+    changes = {"share": "3.9 * (1 - p) * (1 - t / 1e4) if t != 250 else 1.5"}
+    with pytest.raises(cb.InputError, match=r"leaves -0.5 .* at t = 250"):
+        cb.Study(pump(within=260, parameters={"p": [0, 1], "share": 1, "fee": 0}, strategies={"a": changes}))
+
+
+def test_a_weibull_hazard_starts_with_a_power_of_zero():
+    given = {"parameters": {"lam": [0.05, 0.1], "k": [1.2, 1.6]}, "outcomes": {"failed": {"hit": "failed"}}}
+    rows = {"ok": {"ok": "rest", "failed": "1 - exp(lam * (t^k - (t + 1)^k))"}}
+    found = cb.compare(cb.Study(pump(**given, transitions=rows, strategies={"a": {}})), tolerance=1e-6)
+    assert found["a", "failed"][3:5] == pytest.approx(-np.expm1([-0.05 * 3**1.2, -0.1 * 3**1.6]), abs=1e-6)
+
+
 def test_a_root_in_a_branch_that_is_not_taken_is_no_fault():
     study = cb.Study(pump(strategies={"a": {"share": "sqrt(p - 0.2) if p > 0.2 else 0"}}))
     assert cb.compare(study)["a", "years"].upper == pytest.approx(3, abs=0.01)

@@ -1,5 +1,6 @@
 """Schedules: each period has its own chain."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -58,6 +59,11 @@ class Schedule(RowSets):
         """Of the periods that end. Among rates, a jump takes no time."""
         in_time = self._is_in_time()
         return sum((Fraction(each.length or 0) for each in self.periods if each.rate or not in_time), Fraction(0))
+
+    def longest_limit(self) -> float:
+        if self.repeats:
+            return float(MOST_PERIODS // len(self.periods) * self.duration())
+        return math.inf if self.periods[-1].length is None else float(self.duration())
 
     def between(self, start: float | None, end: float) -> list[tuple[int, float]]:
         """The number of each period on the way, and how much of it is passed. A jump at the end counts.

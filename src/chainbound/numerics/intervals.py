@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from chainbound.numerics.exact import two_sum
-from chainbound.numerics.rounding import TINIEST, error_of
+from chainbound.numerics.rounding import LARGEST, TINIEST, error_of
 
 _FUNCTION_ROUNDINGS = 8  # NumPy's exp and log are within 4 ulps
 
@@ -92,6 +92,7 @@ def _watching(compute: Callable[[], list[Any]]) -> tuple[list[Any], float]:
 
 
 def _past(low: Any, high: Any, low_share: Any, high_share: Any, underflow: float) -> Interval:
+    low, high = np.minimum(low, LARGEST), np.maximum(high, -LARGEST)
     return Interval(
         np.fmax(low - (low_share * np.abs(low) + underflow), -np.inf),
         np.fmin(high + (high_share * np.abs(high) + underflow), np.inf),

@@ -252,7 +252,7 @@ class Program:
         return _UNDEFINED.get("invert" if name == "divide" else name, "it overflows").format(values[arguments[-1]])
 
     def _values(self, needed: Sequence[Node], points: Floats, steps: int | Ints, known: Values | None = None) -> Values:
-        values, times = {} if known is None else known, np.arange(steps) if isinstance(steps, int) else steps
+        values, times = {} if known is None else known, steps if isinstance(steps, np.ndarray) else np.arange(steps)
         with np.errstate(all="ignore"):
             for node in needed:
                 name, arguments, datum = self._operations[node]

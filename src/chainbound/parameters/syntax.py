@@ -152,7 +152,11 @@ def _finite(value: Any) -> float:
 def _power(program: Program, base: Node, exponent: Node) -> Node:
     count = program.value_of(exponent)
     if count is None or not (math.isfinite(count) and count.is_integer() and abs(count) <= _MOST_FACTORS):
-        return program.apply("exp", program.multiply(exponent, program.apply("log", base)))
+        power = program.apply("exp", program.multiply(exponent, program.apply("log", base)))
+        if program.is_fixed[exponent] or not program.is_fixed[base]:
+            return power
+        tests = program.apply("equal", base, program.zero), program.apply("less", program.zero, exponent)
+        return program.apply("if", program.apply("min", *tests), program.zero, power)  # so that 0^k has a slope in k
     product = reduce(program.multiply, [base] * int(abs(count)), program.one)
     return product if count >= 0 else program.divide(program.one, product)
 

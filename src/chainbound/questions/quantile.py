@@ -4,6 +4,7 @@ import numpy as np
 
 from chainbound.arguments.checks import non_negative, whole_number
 from chainbound.chain.model import Chain
+from chainbound.chain.schedules import Schedule
 from chainbound.errors import InputError, ToleranceWarning
 from chainbound.numerics.arrays import Floats, Mask
 from chainbound.questions.curve import each_limit
@@ -35,11 +36,17 @@ def hitting_quantile(
     chain, goal, moving = hitting_parts(chain, target, avoid)
     if not 0 < non_negative(level, "The level") < 1:
         raise InputError(f"The level is {level!r}. Give a number between 0 and 1, such as 0.5.")
-    ever, most = hitting_probability(chain, goal, avoid), whole_number(max_steps, "max_steps", 1)
-    limit = most if chain.rate is None else longest_time(chain, most)
+    most, rows = whole_number(max_steps, "max_steps", 1), chain.rows
+    longest = rows.longest_limit() if isinstance(rows, Schedule) else np.inf
+    limit = min(longest_time(chain, most), longest) if chain.rate else int(min(most, longest))
+    if isinstance(rows, Schedule) and not rows.repeats and longest < np.inf:  # anything may happen after its end
+        lower = upper = 1.0 * (moving | goal)
+    else:
+        ever = hitting_probability(chain, goal, avoid)
+        lower, upper = ever.lower, ever.upper
     objective = objective_on(chain, Quantity.PROBABILITY, moving, final=1.0 * goal, limit=limit)
     ends, tight = [], True
-    for sense, in_the_end in ((GREATEST, ever.upper), (LEAST, ever.lower)):
+    for sense, in_the_end in ((GREATEST, upper), (LEAST, lower)):
         reaches = in_the_end >= level
         early, late = (_in_one_pass if chain.rate is None and type(chain.rows) is RowSets else _by_brackets)(
             chain, objective, sense, level, reaches
@@ -47,7 +54,7 @@ def hitting_quantile(
         if (waiting := reaches & np.isinf(late)).any():
             name, span = (
                 chain.states[int(waiting.argmax())],
-                f"a time of {limit:.3g}" if chain.rate else f"{most:,} steps",
+                f"a time of {limit:.3g}" if chain.rate else f"{limit:,} steps",
             )
             warn(ToleranceWarning(f"From {name!r} the level is not reached in {span}, so the bounds are wider."))
         tight &= bool((late <= early * (1 + 2 * _RESOLUTION)).all())

@@ -20,6 +20,7 @@ from chainbound.runtime.workers import checkpoint
 from chainbound.solve.continuous.limits import at_times
 from chainbound.solve.horizon.limits import Stretch, through_stretches
 from chainbound.solve.objective import End, Objective, Quantity
+from chainbound.solve.reductions.costs import UndefinedTotalError
 
 _AVOIDED = 2.0**200  # times the largest finite value: stands in for an infinite one that rows can keep clear of
 _MOST_REPEATED = 2_000  # states, for a repeating schedule without a limit
@@ -90,10 +91,13 @@ class Scheduled:
         avoided = min(_AVOIDED * largest, LARGEST) if any(rows.edges_can_vanish() for rows in tables) else 0.0
         stand_ins = np.where(is_finite, values, -sense * avoided * (sense * values < 0))
         found = self._finite_before(pieces, stand_ins, sense, tolerance, pays)
+        met = np.zeros(len(values), bool)
         for sign in -sense, sense:
             if (infinite := sign * values == np.inf).any():
                 meets = self._finite_before(pieces, infinite.astype(float), sign * sense, 0.1, pays=False).high > 0
-                found = Enclosure(*(np.where(meets, sign * np.inf, end) for end in found))
+                if (meets & met).any():
+                    raise UndefinedTotalError(int((meets & met).argmax()))
+                found, met = Enclosure(*(np.where(meets, sign * np.inf, end) for end in found)), meets
         return found
 
     def _finite_before(self, pieces: _Pieces, values: Floats, sense: int, tolerance: float, pays: bool) -> Enclosure:

@@ -21,6 +21,7 @@ from chainbound.studies.study import NET_BENEFIT, Study
 
 MOST_DRAWS = 1_000_000
 _ROUNDING = 1e-9  # of an outcome: a range this narrow counts as a point
+_TIE = 1e-13  # of an outcome: where a rival comes this near, rounding may hide which is ahead
 
 
 def compare(
@@ -90,15 +91,15 @@ def compare(
     return Comparison(study, price, rows, verdict, error, sample, (*study.inputs.notes, *_notes(study, bool(count))))
 
 
-def _rounding(measure: Measure, sizes: Mapping[str, float]) -> float:
-    return _ROUNDING * sum(abs(weight) * sizes[name] for name, weight in measure.weights.items()) + 1e-40
+def _size(measure: Measure, sizes: Mapping[str, float]) -> float:
+    return sum(abs(weight) * sizes[name] for name, weight in measure.weights.items()) + 1e-30
 
 
 def _range(study: Study, tolerance: float, sizes: Mapping[str, float], measure: Measure) -> tuple[Greatest, float]:
     """Also its error."""
 
     def width(inner: Floats) -> float:
-        return float(max(np.nan_to_num(inner.sum()), _rounding(measure, sizes) / tolerance))
+        return float(max(np.nan_to_num(inner.sum()), _ROUNDING * _size(measure, sizes) / tolerance))
 
     found = range_of(study, measure, lambda inner: inner + 0.999 * tolerance * width(inner))
     return found, float((found.outer - found.inner).max()) / width(found.inner)
@@ -115,16 +116,16 @@ def _verdict(study: Study, aim: Mapping[str, float], benefits: Floats, sizes: Ma
     best, *rivals = (study.strategies[at] for at in np.argsort(-benefits, kind="stable"))
     undecided = None
     for rival in rivals:
-        rounding = _rounding(measure := Measure(aim, rival, best), sizes)
+        rounding = _TIE * _size(measure := Measure(aim, rival, best), sizes)
         found = range_of(study, measure, partial(_until_the_sign_is_clear, rounding))
         if found.inner[1] > 0:
             return Verdict(best, False, rival, study.inputs.ranges.named(found.points[1]))
-        undecided = undecided or (rival if found.outer[1] > rounding else None)
+        undecided = undecided or (rival if found.outer[1] > 0 else None)
     return Verdict(best, None if undecided else True, undecided)
 
 
 def _until_the_sign_is_clear(rounding: float, inner: Floats) -> Floats:
-    return np.array([np.inf, np.inf if inner[1] > 0 else rounding])
+    return np.array([np.inf, np.inf if inner[1] > 0 else rounding * (inner[1] > -rounding)])
 
 
 def _notes(study: Study, has_draws: bool) -> list[str]:

@@ -93,9 +93,16 @@ class _Values:
     def by_solving(self, boxes: Interval) -> Interval:
         """With each cell on its own."""
         sets, rate = relaxed(self._family.program, self._family.cells, boxes)
-        least, most = (
-            end.enclosure for end in self._solve(sets, replace(self._objective.repeated(len(boxes.low)), rate=rate))
+        objective, shape = (
+            replace(self._objective.repeated(len(boxes.low)), rate=rate),
+            (len(boxes.low), 2 * len(self._objective.moving)),
         )
+        try:
+            least, most = (end.enclosure for end in self._solve(sets, objective))
+        except UndefinedTotalError as error:
+            if boxes.low is boxes.high:
+                raise UndefinedTotalError(error.args[0] % len(self._objective.moving)) from None
+            return Interval(np.full(shape, -np.inf), np.full(shape, np.inf))  # cells on their own may make false traps
         found = _paired([Interval(least.low.reshape(len(boxes.low), -1), most.high.reshape(len(boxes.low), -1))])
         if boxes.low is boxes.high:  # amounts may be intervals, and then each end has its own value at a point
             size = found.low.shape[1] // 2

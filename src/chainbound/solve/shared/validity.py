@@ -1,20 +1,23 @@
 """A family must be a chain at every point of its ranges. This looks for a point where it is not."""
 
 from collections.abc import Sequence
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.errors import InputError
+from chainbound.errors import InputError, ToleranceWarning
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.intervals import ZERO, Interval
 from chainbound.parameters.cells import Cells
 from chainbound.parameters.program import Node, Program, Values
 from chainbound.parameters.ranges import Ranges, in_words
+from chainbound.runtime.workers import warn
 from chainbound.solve.shared.search import Effort, greatest
 
 _ROUNDING = 1e-12  # by which a cell may lie below 0, or a row's sum miss 1
-_MOST_DOUBTS, _EFFORT = 200, Effort(at_once=64, in_all=2_000)
+_SMALL_DOUBT = 1e-4  # intervals cannot prove a sum such as p^2 + 2 p (1 - p) + (1 - p)^2 to be 1 much more closely
+_DOUBTS_AT_ONCE, _MOST_DOUBTS, _EFFORT = 100, 3_000, Effort(at_once=64, in_all=2_000)
 
 
 class Rule(NamedTuple):
@@ -73,30 +76,28 @@ def check_points(
 
 
 def check_ranges(program: Program, rules: Sequence[Rule], ranges: Ranges, steps: int, among: str = "") -> None:
-    """A fault that the search cannot find, if it cannot rule one out either, is too small to have a name."""
+    """Search where intervals cannot rule out a fault, and warn if the search cannot either."""
     check_points(program, rules, ranges, np.array([ranges.values], float), steps, among)
-    doubts, rules = (
-        [],
-        [
-            *rules,
-            *(
-                Rule(node, "A root or a logarithm", "is taken of {:.6g}")
-                for node in program.domains([rule.node for rule in rules])
-            ),
-        ],
-    )
+    domains = program.domains([rule.node for rule in rules])
+    rules, doubts = [*rules, *(Rule(node, "A root or a logarithm", "is taken of {:.6g}") for node in domains)], []
     for rule, (value, _) in zip(rules, program.over([rule.node for rule in rules], ranges.box(), steps), strict=True):
         lows = np.where(np.isfinite(value.high - value.low), value.low if rule.problem else 0.0, -np.inf)[0]
-        doubts += [(lows[step], rule.node, step) for step in np.flatnonzero(lows < -_ROUNDING).tolist()]
-    if not doubts:
-        return
-    _, nodes, times = zip(*sorted(doubts)[:_MOST_DOUBTS], strict=True)
-    signed = {rule.node for rule in rules if rule.problem}
-    shortfalls = _Shortfalls(program, nodes, np.array(times), np.array([node in signed for node in nodes]))
-    found = greatest(
-        shortfalls, ranges, lambda inner: np.full(len(inner), np.inf if inner.max() > _ROUNDING else _ROUNDING), _EFFORT
-    )
-    check_points(program, rules, ranges, found.points[np.argsort(-found.inner)], steps, among)
+        if (lows < -_ROUNDING).any():
+            times, _ = program.distinct_steps([rule.node], steps)
+            doubts += [(rule, time) for time in times.tolist() if lows[min(time, len(lows) - 1)] < -_ROUNDING]
+    unproven = [rule for rule, _ in doubts[_MOST_DOUBTS:]]
+    for batch in batched(doubts[:_MOST_DOUBTS], _DOUBTS_AT_ONCE, strict=False):
+        nodes, times, is_signed = np.array([(rule.node, time, bool(rule.problem)) for rule, time in batch]).T
+        found = greatest(_Shortfalls(program, nodes.tolist(), times, is_signed > 0), ranges, _until_one_fails, _EFFORT)
+        check_points(program, rules, ranges, found.points[np.argsort(-found.inner)], steps, among)
+        unproven += [rule for (rule, _), most in zip(batch, found.outer, strict=True) if most > _SMALL_DOUBT]
+    if unproven:
+        doubt = f"{unproven[0].place}{among} could not be proven valid over the whole ranges, though no fault was found"
+        warn(ToleranceWarning(f"{doubt}. The bounds hold only if it is valid."))
+
+
+def _until_one_fails(inner: Floats) -> Floats:
+    return np.full(len(inner), np.inf if inner.max() > _ROUNDING else _ROUNDING)
 
 
 class _Shortfalls(NamedTuple):
