@@ -137,7 +137,8 @@ def test_each_period_pays_its_own_reward():
     assert "from then on" in str(chain)
 
 
-def test_memory_does_not_grow_with_the_horizon(monkeypatch):
+def test_memory_does_not_grow_with_the_horizon(monkeypatch, caplog):
+    caplog.set_level("WARNING", "chainbound")  # pytest would keep each line of progress
     monkeypatch.setenv("CHAINBOUND_THREADS", "1")  # or the peak depends on how the two ends overlap
     ring = cb.Chain.from_matrix(
         (sparse.eye_array(5000) + sparse.eye_array(5000, k=1) + sparse.eye_array(5000, k=-4999)) / 2

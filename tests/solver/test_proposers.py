@@ -68,7 +68,7 @@ def test_only_the_prover_makes_a_proof():
 @pytest.mark.parametrize("kind", [kinds.intervals, kinds.hull])
 def test_the_linear_solver(monkeypatch, damage, kind):
     spoil(monkeypatch, LinearSolver, "solve", damage)
-    monkeypatch.setattr(propose, "_MAX_ROUNDS", 10)
+    monkeypatch.setattr(propose, "MAX_ROUNDS", 10)
     assert_bounds_hold(kind)
 
 
@@ -106,7 +106,7 @@ def test_the_first_policy_and_a_warm_start(monkeypatch, damage):
 @pytest.mark.parametrize("margin", [-0.1, 1e-30, 0.3, 5.0])
 def test_the_margin_and_an_early_end(monkeypatch, margin):
     monkeypatch.setattr(propose.PolicyIteration, "_margin", lambda _: margin)
-    monkeypatch.setattr(propose, "_MAX_ROUNDS", 2)
+    monkeypatch.setattr(propose, "MAX_ROUNDS", 2)
     assert_bounds_hold()
 
 

@@ -5,7 +5,6 @@ from math import inf
 
 import numpy as np
 import pytest
-from chainbound.solve.horizon.uniformisation import _Poisson
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -23,6 +22,7 @@ from chainbound.numerics.rounding import (
     scaled,
     sum_roundings,
 )
+from chainbound.solve.continuous.poisson import Poisson
 from chainbound.solve.fixpoint.values import GAIN_ROUNDINGS, fill_gains
 from chainbound.solve.horizon import leap
 from chainbound.solve.policy import expectation
@@ -117,7 +117,7 @@ def test_the_error_of_a_geometric_series(rate, count):
 @pytest.mark.parametrize("least_chance", [1e-3, 1e-22])
 @pytest.mark.parametrize("mean", [2.0**-30, 0.75, 8.5, 150.0])
 def test_poisson_chances_and_their_tail(mean, least_chance):
-    found, terms = _Poisson.of(mean, least_chance), [Fraction(1)]
+    found, terms = Poisson.of(mean, least_chance), [Fraction(1)]
     for count in range(1, found.last + 300):
         terms.append(terms[-1] * exact(mean) / count)
     total = sum(terms)
