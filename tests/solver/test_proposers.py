@@ -10,6 +10,7 @@ import pytest
 import chainbound as cb
 import kinds
 import oracle
+from chainbound.solve import prepared  # noqa: F401  (loads the solver now, so that no module binds a patched name)
 from chainbound.solve.fixpoint import certify, induction, propose, prove
 from chainbound.solve.linear.solver import LinearSolver
 from chainbound.solve.reductions import growth
