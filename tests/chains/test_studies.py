@@ -235,6 +235,11 @@ def test_a_file_of_version_1_opens():
     assert cb.compare(cb.read_study(SAVED))["serve", "years"].estimate == pytest.approx(1 + 0.9 + 0.81)
 
 
+def test_a_study_is_no_chain():
+    with pytest.raises(cb.InputError, match="chainbound compare"):
+        cb.read_chain(SAVED)
+
+
 def test_the_command_prints_draws_and_reports(run, tmp_path):
     given = "compare", SAVED, "--price", 60, "--draws", 300
     shown = run(*given, "--report", tmp_path / "page.html", "--plot", tmp_path / "figure.svg")

@@ -86,6 +86,8 @@ def read_chain(
             chain = read_language(Path(path), options.take("constants"))
         elif ending == ".json":
             chain = chain_from(parse_document(read_text(path), "chain", ["rows"], OPTIONAL))
+        elif ending == ".toml":
+            raise InputError("This is a study, and no chain. Give it to chainbound compare, or to read_study.")
         elif ending == ".mtx":
             chain = chain_of_matrix(read_matrix_market(read_text(path)), options)
         else:
