@@ -44,7 +44,8 @@ Labels = Mapping[str, Selection] | None
 class Chain(Tabular):
     """A Markov chain in which each state's next-step distribution is known only to lie in a set.
 
-    Build one with `from_intervals`, `from_matrix`, `from_counts`, `from_vertices` or `chainbound.read_chain`.
+    Build one with `from_intervals`, `from_matrix`, `from_counts`, `from_vertices`, `from_rates`, `from_schedule` or
+    `chainbound.read_chain`.
     """
 
     space: StateSpace
@@ -231,7 +232,7 @@ class Chain(Tabular):
                 f"The chain already has bounds ({self.description}). Add uncertainty only to exact probabilities."
             )
         if not (isinstance(uncertainty, Relative) and np.asarray(uncertainty.size).max() <= 1):
-            self.require_steps()
+            self.require_rows_in_steps()
         size = uncertainty.size if np.ndim(uncertainty.size) == 0 else "by state"
         rows = RowSets.around(self.rows.base, type(uncertainty), sizes := uncertainty.sizes(self.space))
         loops = None if self.loop_rates is None else self.loop_rates * np.c_[1 - sizes, 1 + sizes]
@@ -244,8 +245,7 @@ class Chain(Tabular):
         A set is an uncertainty around the nominal row, a `Hull`, an `Optimiser`, or one or several of
         `Constraint`, which cut the present intervals. The estimate stays if each set holds its nominal row.
         """
-        self.require_separate_rows()
-        self.require_steps()
+        self.require_rows_in_steps()
         rows, nominal = with_sets(self.rows, self.nominal, sets, self.space)
         description, skips = (
             f"{self.description}; some rows set apart",
@@ -318,7 +318,8 @@ class Chain(Tabular):
                 "number, or ask for a probability, a time, a cost or an expected value."
             )
 
-    def require_steps(self) -> None:
+    def require_rows_in_steps(self) -> None:
+        self.require_separate_rows()
         if self.rate is not None:
             raise InputError("This needs a chain that moves in steps, and this one is in continuous time.")
 

@@ -125,7 +125,7 @@ class Enclosure(NamedTuple):
 
     def largest_error(self, scale: float = 0.0, negligible: float = -np.inf) -> float:
         """The largest of `errors`, leaving out the enclosures that lie within `negligible` of 0."""
-        return _largest_error(self.low, self.high, float(scale), negligible)
+        return _largest_error(self.low.ravel(), self.high.ravel(), float(scale), negligible)
 
     def first(self, count: int) -> Enclosure:
         return Enclosure(self.low[:count], self.high[:count])

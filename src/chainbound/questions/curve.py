@@ -15,7 +15,7 @@ from chainbound.errors import InputError, ToleranceWarning
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.rounding import Enclosure
 from chainbound.questions.bounds import answer, checked_tolerance
-from chainbound.questions.question import checked_limit, hitting_parts, in_words, objective_on
+from chainbound.questions.question import checked_limit, hitting_parts, in_words, objective_on, require_own_limit
 from chainbound.questions.ranges import Range, agreed, nominal_of, range_of
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import GREATEST, LEAST, Rows
@@ -49,9 +49,7 @@ def hitting_curve(
     """
     chain, goal, moving = hitting_parts(chain, target, avoid)
     tolerance, spans = checked_tolerance(tolerance), None
-    if (times is None, steps is None) != (chain.rate is None, chain.rate is not None):
-        kind, wanted = ("in continuous time", "times=[1, 2, 5]") if chain.rate else ("in steps", "steps=10")
-        raise InputError(f"The chain is {kind}. Give just its limits, as in {wanted}.")
+    require_own_limit(chain, steps, times, "times=[1, 2, 5]")
     if chain.rate is None:
         limit: float = whole_number(steps, "The number of steps", 0, _MAX_CELLS // len(goal))
     else:
@@ -120,7 +118,7 @@ def _by_time(chain: Chain, objective: Objective, times: Floats, marginal: bool, 
     rows, (distinct, places) = chain.rows.table, np.unique(times, return_inverse=True)
     solve = partial(_first_hits if marginal else at_times, rows, objective, times=distinct, tolerance=tolerance)
     found = run_each(solve, [GREATEST] if rows.is_precise() else [LEAST, GREATEST], size=len(rows.indices))
-    if (error := max(Enclosure(*map(np.ravel, each)).largest_error(0.0, 1e-270) for each in found)) > tolerance:
+    if (error := max(each.largest_error(0.0, 1e-270) for each in found)) > tolerance:
         warn(ToleranceWarning(f"The curve's bounds hold, but they may be too wide by a relative {error:.1g}."))
     return [found[0].low[places], found[-1].high[places]]
 

@@ -11,7 +11,7 @@ from chainbound.chain.model import Chain
 from chainbound.errors import InputError
 from chainbound.numerics.arrays import Floats
 from chainbound.questions.bounds import Bounds, Side, answer, side_index
-from chainbound.questions.question import checked_limit, names_rewards, objective_on
+from chainbound.questions.question import checked_limit, names_rewards, objective_on, require_own_limit
 from chainbound.rows.table import GREATEST
 from chainbound.solve import matrices
 from chainbound.solve.objective import Quantity
@@ -30,15 +30,13 @@ def lower_transition(chain: Chain, values: Values) -> Floats:
 
 def upper_transition(chain: Chain, values: Values) -> Floats:
     """The upper transition operator: as `lower_transition`, with the greatest expectation."""
-    chain.require_steps()
-    chain.require_separate_rows()
+    chain.require_rows_in_steps()
     return matrices.extreme_expectations(chain.rows, _per_state(chain, values, finite=False), GREATEST)
 
 
 def extreme_row(chain: Chain, state: Hashable, values: Values, side: Side) -> Floats:
     """The distribution in a state's set that gives `values` their least or their greatest expectation."""
-    chain.require_steps()
-    chain.require_separate_rows()
+    chain.require_rows_in_steps()
     sense = 2 * side_index(side) - 1
     return matrices.extreme_row(chain.rows, chain.space.index(state), _per_state(chain, values), sense)
 
@@ -52,9 +50,7 @@ def expected_value(
     The bounds are exact if the matrix may change from step to step. If any value is negative, `tolerance`
     and `error` are relative to the largest absolute value.
     """
-    if (time is None, steps is None) != (chain.rate is None, chain.rate is not None):
-        kind, wanted = ("in continuous time", "time=2.5") if chain.rate else ("in steps", "steps=10")
-        raise InputError(f"The chain is {kind}. Give just its limit, as in {wanted}.")
+    require_own_limit(chain, steps, time, "time=2.5")
     final = _per_state(chain, _named_values(chain, values) if isinstance(values, str) else values)
     limit = whole_number(steps, "The number of steps") if time is None else checked_limit(chain, time)
     return answer(

@@ -34,8 +34,7 @@ def simulate_process(
     `rule` gets the path so far, which it must not change, and returns the next step's distribution, as an
     array or a dict. That must lie in the last state's set; `extreme_row` gives some that do.
     """
-    chain.require_steps()
-    chain.require_separate_rows()
+    chain.require_rows_in_steps()
     rng, stop, state = generator(seed), chain.mask(until), chain.space.index(start)
     path, accepted = [chain.states[state]], set[tuple[int, int]]()
     for step in range(whole_number(steps, "The number of steps", 0, 1e9)):
@@ -62,8 +61,7 @@ def path_expectation(
 
     The function gets the names of `steps` + 1 states. The results are rounded to nearest, not outward.
     """
-    chain.require_steps()
-    chain.require_separate_rows()
+    chain.require_rows_in_steps()
     first, steps = chain.space.index(start), whole_number(steps, "The number of steps", 0, _MAX_DEPTH)
     onward = cache(lambda state: successors(chain.rows, state).tolist())
     _check_size(onward, first, steps)

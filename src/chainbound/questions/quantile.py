@@ -40,13 +40,13 @@ def hitting_quantile(
     longest = rows.longest_limit() if isinstance(rows, Schedule) else np.inf
     limit = min(longest_time(chain, most), longest) if chain.rate else int(min(most, longest))
     if isinstance(rows, Schedule) and not rows.repeats and longest < np.inf:  # anything may happen after its end
-        lower = upper = 1.0 * (moving | goal)
+        least = greatest = 1.0 * (moving | goal)
     else:
         ever = hitting_probability(chain, goal, avoid)
-        lower, upper = ever.lower, ever.upper
+        least, greatest = ever.lower, ever.upper
     objective = objective_on(chain, Quantity.PROBABILITY, moving, final=1.0 * goal, limit=limit)
     ends, tight = [], True
-    for sense, in_the_end in ((GREATEST, upper), (LEAST, lower)):
+    for sense, in_the_end in ((GREATEST, greatest), (LEAST, least)):
         reaches = in_the_end >= level
         early, late = (_in_one_pass if chain.rate is None and type(chain.rows) is RowSets else _by_brackets)(
             chain, objective, sense, level, reaches

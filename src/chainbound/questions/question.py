@@ -47,6 +47,13 @@ def objective_on(chain: Chain, quantity: Quantity, moving: Mask, **more: Any) ->
     return objective
 
 
+def require_own_limit(chain: Chain, steps: object, time: object, example: str) -> None:
+    """Just the one that suits the chain must be given. The `example` is for a time."""
+    if (time is None, steps is None) != (chain.rate is None, chain.rate is not None):
+        kind, wanted = ("in continuous time", example) if chain.rate else ("in steps", "steps=10")
+        raise InputError(f"The chain is {kind}. Give just its limit, as in {wanted}.")
+
+
 def checked_limit(chain: Chain, within: float | None, most: float = 1e18) -> float | None:
     """A number of steps, or in continuous time a duration."""
     if within is None or chain.rate is None:

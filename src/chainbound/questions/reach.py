@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from chainbound.chain.family import Family
 from chainbound.chain.model import Chain
 from chainbound.display import Table, Tabular
 from chainbound.numerics.arrays import Mask
@@ -52,8 +53,8 @@ class Reach(Tabular):
 def reachability(chain: Chain, target: Selection, avoid: Selection | None = None) -> Reach:
     """How the states stand to `target`, before entering any of `avoid`."""
     (chain, goal, moving), size = hitting_parts(chain, target, avoid), len(chain.states)
-    if ((chain.rows.base.lower == 0) & (chain.rows.base.upper > 0)).any():  # which edges can vanish together matters
-        chain.require_separate_rows()
+    if isinstance(rows := chain.rows, Family) and ((rows.base.lower == 0) & (rows.base.upper > 0)).any():
+        chain.require_separate_rows()  # it matters which edges can vanish together
     members = structural_members(chain.rows, goal, moving) if chain.rows.oracles else {}
     reach = Reachability(chain.rows.table_with(members), goal, moving)
     least, greatest = reach.decided(LEAST), reach.decided(GREATEST)

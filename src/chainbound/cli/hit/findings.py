@@ -150,5 +150,5 @@ class Findings:
     def _traps(self, states: Any) -> list[Any]:
         try:
             return cb.reachability(self.chain, self.goal).stuck_from(states)
-        except InputError:  # under a schedule or shared parameters, the structure alone does not tell
+        except InputError:  # with shared parameters, the structure alone does not tell
             return []

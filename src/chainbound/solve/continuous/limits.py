@@ -61,7 +61,7 @@ def _of_all_parts(generator: Generator, solve: Callable[[Generator], Enclosure])
 
 
 def _is_tight(found: Enclosure, tolerance: float, scale: float) -> bool:
-    return Enclosure(*map(np.ravel, found)).largest_error(scale, 1e-280) <= tolerance
+    return found.largest_error(scale, 1e-280) <= tolerance
 
 
 def _with_intervals(generator: Generator, means: Floats, tolerance: float, scale: float) -> Enclosure:

@@ -44,7 +44,7 @@ def by_segments(generator: Generator, means: Floats, tolerance: float, scale: fl
         run = _Pass(generator, aim)
         found = Enclosure(*np.moveaxis(np.array(list(run.values_at(means.tolist()))), 2, 0))
         best = found if best is None else found.within(*best)
-        before, error = error, Enclosure(*map(np.ravel, best)).largest_error(scale, _NEGLIGIBLE)
+        before, error = error, best.largest_error(scale, _NEGLIGIBLE)
         if error <= max(tolerance, 4 * run.rounding) or run.tries > _TRIES or (number > 3 and error > before / 2):
             break
         sizes = np.maximum(np.maximum(best.high, -best.low).min(axis=0), max(scale, _NEGLIGIBLE))
