@@ -3,6 +3,8 @@
 Each public name is imported on first use, so that the command starts quickly.
 """
 
+lazy from .actions.model import MDP as MDP
+lazy from .actions.policy import Policy as Policy
 lazy from .analysis.confidence import confidence_interval as confidence_interval
 lazy from .analysis.records.check import BacktestRow as BacktestRow
 lazy from .analysis.records.check import Check as Check

@@ -56,11 +56,13 @@ class Entries(NamedTuple):
         values[np.searchsorted(keys, self.keys())] = self.values
         return values
 
-    def refuse(self, wrong: Mask, names: Sequence[Hashable], what: str, remedy: str) -> None:
-        """Raise for the first wrong entry, if there is one."""
+    def refuse(
+        self, wrong: Mask, names: Sequence[Hashable], what: str, remedy: str, rows: Sequence[Hashable] | None = None
+    ) -> None:
+        """Raise for the first wrong entry, if there is one. The `rows` may have names of their own."""
         if wrong.any():
             at = int(wrong.argmax())
-            source, target = names[self.sources[at]], names[self.targets[at]]
+            source, target = (rows or names)[self.sources[at]], names[self.targets[at]]
             raise InputError(f"The {what} from {source!r} to {target!r} is {self.values[at]}. {remedy}")
 
 

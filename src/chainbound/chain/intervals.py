@@ -10,7 +10,7 @@ from chainbound.arguments.alignment import lower_then_upper
 from chainbound.arguments.matrices import Entries, real_matrix
 from chainbound.arguments.precision import Precision
 from chainbound.errors import InputError
-from chainbound.numerics.arrays import Floats
+from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.exact import new_spill
 from chainbound.rows.intervals import MOST_PROBABLE, tidy
 from chainbound.rows.table import Rows, interval_rows
@@ -26,8 +26,14 @@ def checked_rows(
     names: Sequence[Hashable],
     outflow: Floats | None = None,
     precision: Precision = None,
+    *,
+    owners: Ints | None = None,
+    row_names: Sequence[Hashable] | None = None,
 ) -> Rows:
-    """The rows between two matrices. Where `outflow` (states x 2) is not NaN, it sets the self-loop."""
+    """The rows between two matrices. Where `outflow` (rows x 2) is not NaN, it sets the self-loop.
+
+    With `owners`, each row is a choice of that state, and the matrices have only empty columns past the states.
+    """
     if lower.size != upper.size:
         raise InputError(f"The lower bounds have {lower.size} states and the upper {upper.size}. Make them agree.")
     precise = lower is upper
@@ -35,17 +41,22 @@ def checked_rows(
         lower, upper = _in_doubles(lower, upper, outflow, precision)
     for bounds, what in [(lower, "probability")] if precise else [(lower, "lower bound"), (upper, "upper bound")]:
         inside = (bounds.values >= 0) & (bounds.values <= MOST_PROBABLE)
-        bounds.refuse(~inside, names, what, "It must lie between 0 and 1: give 5% as 0.05, and counts as counts.")
-    lower, upper = _on_one_pattern(lower, upper, outflow)
-    tails = None if outflow is None else _set_self_loops(lower, upper, outflow)
+        remedy = "It must lie between 0 and 1: give 5% as 0.05, and counts as counts."
+        bounds.refuse(~inside, names, what, remedy, row_names)
+    own = np.arange(lower.size) if owners is None else owners
+    lower, upper = _on_one_pattern(lower, upper, outflow, own)
+    tails = None if outflow is None else _set_self_loops(lower, upper, outflow, own)
     crossed = lower.values > upper.values
     if crossed.any():
-        lower.refuse(crossed, names, "lower bound", f"Keep it at or below its upper bound, {upper.values[crossed][0]}.")
+        remedy = f"Keep it at or below its upper bound, {upper.values[crossed][0]}."
+        lower.refuse(crossed, names, "lower bound", remedy, row_names)
 
     rows = interval_rows(lower.size, lower.sources, lower.targets, lower.values, upper.values, tails)
+    if owners is not None:
+        rows = rows._replace(n_states=len(names), loops=owners.astype(np.uint32))
     empty = tidy(rows, new_spill())
     if empty >= 0:
-        raise InputError(_why_empty(empty, lower, upper, names[empty]))
+        raise InputError(_why_empty(empty, lower, upper, (row_names or names)[empty]))
     return rows
 
 
@@ -76,12 +87,12 @@ def _in_doubles(
     )
 
 
-def _on_one_pattern(lower: Entries, upper: Entries, outflow: Floats | None) -> tuple[Entries, Entries]:
+def _on_one_pattern(lower: Entries, upper: Entries, outflow: Floats | None, own: Ints) -> tuple[Entries, Entries]:
     same = np.array_equal(lower.targets, upper.targets) and np.array_equal(lower.sources, upper.sources)
     if same and outflow is None:
         return lower, upper
     loops = np.empty(0, int) if outflow is None else np.flatnonzero(~np.isnan(outflow[:, 0]))
-    keys = np.sort(np.concatenate([lower.keys(), upper.keys(), loops * (lower.size + 1)]), kind="stable")
+    keys = np.sort(np.concatenate([lower.keys(), upper.keys(), loops * lower.size + own[loops]]), kind="stable")
     keys = keys[np.diff(keys, prepend=-1) > 0]
     sources, targets = np.divmod(keys, lower.size)
     return (
@@ -96,10 +107,10 @@ def self_loops(outflow: Floats) -> tuple[Floats, Floats]:
     return loops, (1 - loops) - outflow[:, ::-1]
 
 
-def _set_self_loops(lower: Entries, upper: Entries, outflow: Floats) -> Floats:
+def _set_self_loops(lower: Entries, upper: Entries, outflow: Floats, own: Ints) -> Floats:
     """Write 1 - outflow on the diagonal, and return what that loses in rounding."""
     loops, tails = self_loops(outflow)
-    given = (lower.sources == lower.targets) & ~np.isnan(outflow[lower.sources, 0])
+    given = (own[lower.sources] == lower.targets) & ~np.isnan(outflow[lower.sources, 0])
     lower.values[given], upper.values[given] = loops[lower.sources[given]].T
     return np.ascontiguousarray(np.nan_to_num(tails))
 

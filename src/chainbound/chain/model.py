@@ -1,7 +1,7 @@
 """The Chain: a set of transition matrices over named states."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from chainbound.arguments.matrices import Entries, Matrix, entries_of, entries_over, frame_names
 from chainbound.arguments.precision import precision_of
-from chainbound.chain.account import Account
+from chainbound.chain.base import Model
 from chainbound.chain.counts import Learner, checked_confidence
 from chainbound.chain.crosstabs import square_counts
 from chainbound.chain.family import Family
@@ -19,14 +19,12 @@ from chainbound.chain.histories import Counted
 from chainbound.chain.intervals import checked_outflow, checked_rows
 from chainbound.chain.mixing import with_sets
 from chainbound.chain.rates import nominal_rows, uniformised
-from chainbound.chain.rewards import Rewards
 from chainbound.chain.schedules import scheduled, stopped
 from chainbound.chain.skips import Skips
-from chainbound.chain.steps import Step
 from chainbound.chain.uncertainty import Relative
-from chainbound.display import Named, Table, Tabular
+from chainbound.display import Named, Table
 from chainbound.errors import InputError
-from chainbound.numerics.arrays import Floats, Ints, Mask
+from chainbound.numerics.arrays import Floats
 from chainbound.rows.intervals import settled
 from chainbound.rows.kinds.neighbourhood import Uncertainty
 from chainbound.rows.kinds.registry import KINDS
@@ -41,49 +39,21 @@ Labels = Mapping[str, Selection] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chain(Tabular):
+class Chain(Model):
     """A Markov chain in which each state's next-step distribution is known only to lie in a set.
 
     Build one with `from_intervals`, `from_matrix`, `from_counts`, `from_vertices`, `from_rates`, `from_schedule` or
     `chainbound.read_chain`.
     """
 
-    space: StateSpace
-    rows: RowSets
-    nominal: RowSets | None
-    """The rows behind the point estimate: precise, except that an unobserved state may go anywhere."""
-    description: str
-    """What the chain was made from, such as "counts; 95% confidence"."""
-    unobserved: tuple[Hashable, ...] = ()
-    """The states that have no outgoing counts and were not declared absorbing."""
-    notes: tuple[str, ...] = ()
-    """What a reader had to assume about the file."""
-    rewards: Mapping[str, Rewards] = field(default_factory=dict)
-    """The reward structures that came with the file, by name."""
     totals: Floats | None = None
     """If the rows rest on one table of counts alone: how many steps were counted from each state."""
-    rate: float | None = None
-    """In continuous time: how many steps of these rows come in a unit of time, on average. The largest of
-    `own_rates`, if there are any."""
-    own_rates: Floats | None = None
-    """Each state's own rate of steps, where the rates lie too far apart for doubles to share one."""
-    loop_rates: Floats | None = None
-    """States x 2: the least and the most rate of a jump from each state to itself, if a model checker's file has any.
-    Such a jump changes nothing, but it may earn a reward."""
-    counts: sparse.csr_array | None = None
-    """How often each transition was counted, if the rows were learned from counts."""
-    step: Step | None = None
-    """How long a step lasts, or in continuous time the unit of time, where that is known."""
-    account: Account | None = None
-    """How much of its file was used, and what was left out."""
     skips: Skips | None = None
     """The states whose entries the counts miss, since the histories left them again between two snapshots."""
     counted: Counted | None = None
     """The histories behind the counts, if the chain was read from any."""
     widened: tuple[Hashable, ...] = ()
     """The states whose rows are wider than their counts ask for, since the histories show memory or drift there."""
-    periods: tuple[tuple[Chain, float | None], ...] = ()
-    """If the chain follows a schedule: each period's chain and length."""
 
     @classmethod
     def from_intervals(
@@ -225,18 +195,11 @@ class Chain(Tabular):
 
     def with_uncertainty(self, uncertainty: Uncertainty) -> Chain:
         """This precise chain, widened to every matrix within `uncertainty` of it."""
-        if not isinstance(uncertainty, Uncertainty):
-            raise InputError(f"The uncertainty is {uncertainty!r}. Say its kind, as in Relative(0.1).")
-        if not self.rows.is_precise():
-            raise InputError(
-                f"The chain already has bounds ({self.description}). Add uncertainty only to exact probabilities."
-            )
+        description = self._widened_description(uncertainty, self.rows.is_precise())
         if not (isinstance(uncertainty, Relative) and np.asarray(uncertainty.size).max() <= 1):
             self.require_rows_in_steps()
-        size = uncertainty.size if np.ndim(uncertainty.size) == 0 else "by state"
         rows = RowSets.around(self.rows.base, type(uncertainty), sizes := uncertainty.sizes(self.space))
         loops = None if self.loop_rates is None else self.loop_rates * np.c_[1 - sizes, 1 + sizes]
-        description = f"{self.description}; {uncertainty.name} uncertainty {size!s}"
         return replace(self, rows=rows, loop_rates=loops, description=description)
 
     def with_rows(self, sets: Mapping[Any, Any]) -> Chain:
@@ -274,16 +237,6 @@ class Chain(Tabular):
         return self if stops == self.skips.stops else self.skips.chain_with(stops, self)
 
     @property
-    def states(self) -> Sequence[Hashable]:
-        """The states' names, in the order of every array."""
-        return self.space.names
-
-    @property
-    def labels(self) -> Mapping[str, Ints]:
-        """The positions of the states that carry each label. `init` marks the initial states."""
-        return self.space.labels
-
-    @property
     def lower(self) -> sparse.csr_array:
         """The lower bound of each transition probability or rate, in a chain of intervals."""
         return self._matrix(self.rows.base.lower)
@@ -305,11 +258,6 @@ class Chain(Tabular):
         matrix = sparse.csr_array((values[kept], (sources[kept], rows.indices[kept])), (size, size))
         return matrix if self.rate is None else matrix - sparse.diags_array(matrix.sum(axis=1))
 
-    @property
-    def steps_per_year(self) -> float:
-        """By the length of a step. Where that is not known, a step is taken as a year."""
-        return self.step.in_a_year if self.step is not None and self.step.has_unit else 1.0
-
     def require_separate_rows(self) -> None:
         """For what takes each row's set on its own."""
         if isinstance(self.rows, Family):
@@ -322,10 +270,6 @@ class Chain(Tabular):
         self.require_separate_rows()
         if self.rate is not None:
             raise InputError("This needs a chain that moves in steps, and this one is in continuous time.")
-
-    def mask(self, states: Selection) -> Mask:
-        """The boolean mask for a state's name, a label, or a collection of them."""
-        return self.space.mask(states)
 
     def _table(self, brief: bool) -> Table:
         """The edges or, unless all rows are intervals, each state's kind of set."""

@@ -5,33 +5,37 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from chainbound.display import Named
 from chainbound.errors import InputError
 from chainbound.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Rewards:
-    """A lower and an upper amount for leaving each state, and for taking some transitions."""
+    """A lower and an upper amount for leaving each state, for taking some transitions, and for making each choice."""
 
     states: Floats
     """States x 2."""
     transitions: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
-    """A source and a target in each row."""
+    """A source and a target in each row. In a model with actions, the source is the number of a choice."""
     amounts: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """Transitions x 2."""
+    choices: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """Choices x 2, or empty."""
 
-    def check(self, what: str, names: Sequence[Hashable]) -> Rewards:
-        if (
-            self.states.shape != (len(names), 2)
-            or not ((self.transitions >= 0) & (self.transitions < len(names))).all()
-        ):
-            raise InputError(f"{what} is for other states than the chain's {len(names)}. Make them agree.")
-        for ends, owners in ((self.states, range(len(names))), (self.amounts, self.transitions[:, 0])):
+    def check(self, what: str, names: Sequence[Hashable], choices: Sequence[Hashable] = ()) -> Rewards:
+        """`choices` has their names, in a model with actions."""
+        sources = choices or names
+        fits = ((self.transitions >= 0) & (self.transitions < [len(sources), len(names)])).all()
+        if self.states.shape != (len(names), 2) or self.choices.shape not in ((0, 2), (len(choices), 2)) or not fits:
+            raise InputError(f"{what} is for another model than this one of {len(names)} states. Make them agree.")
+        parts = (self.states, names), (self.amounts, Named(sources, self.transitions[:, 0])), (self.choices, choices)
+        for ends, owners in parts:
             low, high = ends.T
             if (wrong := ~((-np.inf < low) & (low <= high) & (high < np.inf))).any():
                 at = int(wrong.argmax())
                 raise InputError(
-                    f"{what} is {ends[at].tolist()} at {names[owners[at]]!r}. Give finite amounts, the lower first."
+                    f"{what} is {ends[at].tolist()} at {owners[at]!r}. Give finite amounts, the lower first."
                 )
         return self
 
@@ -58,4 +62,4 @@ class Rewards:
         return Rewards(np.tile(self.states, (count, 1)), transitions, np.tile(self.amounts, (count, 1)))
 
     def is_precise(self) -> bool:
-        return np.array_equal(*self.states.T) and np.array_equal(*self.amounts.T)
+        return all(np.array_equal(*ends.T) for ends in (self.states, self.amounts, self.choices))

@@ -9,7 +9,7 @@ from chainbound.numerics.kernels import device, kernel, signed
 from chainbound.numerics.rounding import TINIEST, UNDERFLOW, beyond, error_of
 from chainbound.rows.intervals import receiver_of
 from chainbound.rows.kinds.neighbourhood import GIVE_WAY, Uncertainty
-from chainbound.rows.table import Rows
+from chainbound.rows.table import Rows, loop_of
 
 _SAFE_PRODUCTS = 2.0**-960, 2.0**960
 """Between these, `two_product` neither underflows nor overflows."""
@@ -48,9 +48,10 @@ def _intervals(nominal: Rows, factors: Floats, shifts: Floats) -> tuple[Rows, Ma
     for direction, ends, column in (-1.0, rows.lower, 1), (1.0, rows.upper, 0):
         _fill_plain_ends(*beside_entries, direction, ends)
         _fill_long_sums(nominal, factors, shifts, direction, ends, outflow[:, column], spills)
-    loops = np.flatnonzero(rows.sources() == rows.indices)
-    loops = loops[~np.isnan(outflow[rows.indices[loops], 0])]
-    states = rows.indices[loops]
+    sources = rows.sources()
+    loops = np.flatnonzero(rows.loop_targets()[sources] == rows.indices)
+    loops = loops[~np.isnan(outflow[sources[loops], 0])]
+    states = sources[loops]
     rows.loop_tails[states] = 0.0
     # A double holds a small number more finely than 1 minus it. So a self-loop is stated by whichever is smaller.
     by_outflow = _least_positive(*outflow[states].T) < _least_positive(rows.lower[loops], rows.upper[loops])
@@ -97,11 +98,11 @@ def _fill_long_sums(
     That entry is the self-loop, unless the loop is too small to take up a rounding.
     """
     spill, mass_spill = spills
-    for state in range(rows.n_states):
+    for state in range(len(outflow)):
         start, factor, shift = signed(rows.indptr[state]), direction * factors[state], direction * shifts[state]
         masses, implied = rows.upper[start : rows.indptr[state + 1]], receiver_of(rows, state, rows.upper)
         for i in range(len(masses) if factor or shift else 0):
-            is_loop = rows.indices[start + i] == state
+            is_loop = rows.indices[start + i] == loop_of(rows, state)
             if masses[i] == 0 or not (i == implied or is_loop):
                 continue
             mass = sum_of(1.0 if i == implied else masses[i], 0.0)

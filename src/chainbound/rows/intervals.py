@@ -49,7 +49,7 @@ def tidy(rows: Rows, spill: Floats) -> int:
         loop = -1
         for i in range(width):
             over = plus(over, rows.upper[start + i], spill)
-            if rows.indices[start + i] == state:
+            if rows.indices[start + i] == loop_of(rows, state):
                 loop = i
         excess = rounded(over, spill)
         unassigned = rounded(_unassigned(rows, state, spill), spill)

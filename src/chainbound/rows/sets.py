@@ -18,7 +18,7 @@ from chainbound.rows.kinds.hull import Hulls
 from chainbound.rows.kinds.pooled import PooledIntervals
 from chainbound.rows.kinds.registry import COMPILED, KINDS
 from chainbound.rows.oracles import Distribution, Oracle, best_of_all
-from chainbound.rows.table import MOST_MASS_ROUNDINGS, Edges, Rows, interval_rows
+from chainbound.rows.table import CHOICE, MOST_MASS_ROUNDINGS, Edges, Rows, interval_rows, loop_of, stacked
 
 Members = Mapping[int, Sequence[Distribution]]
 """For each state with an oracle, some members of its set."""
@@ -59,6 +59,32 @@ class RowSets:
         base = interval_rows(size, owners[:0], owners[:0], nothing, nothing)
         return cls(base=base, kinds=kinds, sizes=np.zeros(size), vertices=vertices, owners=owners, oracles=oracles)
 
+    @classmethod
+    def stacked(cls, parts: Sequence[RowSets]) -> RowSets:
+        """The sets of several parts over the same states, one part after the other. None may have an oracle."""
+        firsts = np.cumsum([0, *(len(part.kinds) for part in parts)])
+        hulls = [part.vertices for part in parts if len(part.owners)]
+        return cls(
+            base=stacked([part.base for part in parts]),
+            kinds=np.concatenate([part.kinds for part in parts]),
+            sizes=np.concatenate([part.sizes for part in parts]),
+            vertices=sparse.vstack(hulls, format="csr") if hulls else None,
+            owners=np.concatenate([first + part.owners for first, part in zip(firsts, parts, strict=False)]),
+        )
+
+    def taken(self, rows: Ints, **table: Any) -> RowSets:
+        """Some different rows, in that order, and none with an oracle. `table` sets fields of their `base`."""
+        place = np.full(len(self.kinds), -1)
+        place[rows] = np.arange(len(rows))
+        kept = place[self.owners] >= 0
+        return RowSets(
+            base=self.base.taken(rows)._replace(**table),
+            kinds=self.kinds[rows],
+            sizes=self.sizes[rows],
+            vertices=self.vertices[kept] if kept.any() else None,
+            owners=place[self.owners[kept]],
+        )
+
     def kind(self, state: int) -> type[Kind]:
         return KINDS[self.kinds[state]]
 
@@ -67,7 +93,7 @@ class RowSets:
         entries = slice(base.indptr[state], base.indptr[state + 1])
         to, lower, upper = base.indices[entries], base.lower[entries], base.upper[entries]
         if any(tails := base.loop_tails[state].tolist()):
-            loop = to.tolist().index(state)
+            loop = to.tolist().index(loop_of(base, state))
             outflow = [float(1 - upper[loop] - tails[1]), float(1 - lower[loop] - tails[0])]
         return Stated(
             to=to,
@@ -81,6 +107,15 @@ class RowSets:
 
     def is_precise(self) -> bool:
         return not self.kinds.any() and self.base.is_precise()
+
+    @cached_property
+    def has_one_member_each(self) -> bool:
+        """Whether they are precise, apart from a controller's choices."""
+        base = self.base
+        if not base.kinds.any():
+            return self.is_precise()
+        loose = np.count_nonzero(base.lower != base.upper) - np.diff(base.indptr)[base.kinds == CHOICE].sum()
+        return not (loose or self.kinds.any()) and np.array_equal(*base.loop_tails.T)
 
     def n_entries(self) -> int:
         """A measure of the work that a step takes."""
@@ -160,5 +195,5 @@ class RowSets:
             own = kind.translated(rows._replace(depth=0), self, self.kinds == code)
             roundings = max(rows.mass_roundings, kind.mass_roundings)
             assert roundings <= MOST_MASS_ROUNDINGS
-            rows = own._replace(depth=max(rows.depth, own.depth), mass_roundings=roundings)
+            rows = own._replace(depth=max(rows.depth, self.base.depth + own.depth), mass_roundings=roundings)
         return rows

@@ -1,5 +1,6 @@
 """Row sets in the form that kernels read."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -31,6 +32,8 @@ class Sense(IntEnum):
 
 
 LEAST, GREATEST = Sense.LEAST, Sense.GREATEST
+CHOICE = 255
+"""In place of a kind: the row of a state with several choices, where the controller takes one helper."""
 SHARED = -1
 """In place of the owner of a helper that serves many states."""
 
@@ -54,6 +57,9 @@ class Rows(NamedTuple):
     - One whose only successor is itself is a sink, where the process stops with the value 0.
     - Every node, helper or not, takes the extreme of its set in the question's sense, or in the opposite one.
 
+    A table may also hold one row for each *choice* of a model with actions. It then has only states as successors, and
+    `loops` says which state each row belongs to.
+
     An entry whose upper bound is 0 is no edge. In a ball, `upper` is the centre, and so is `lower` unless the entry may
     vanish.
     """
@@ -71,7 +77,7 @@ class Rows(NamedTuple):
     """Empty if there is no ball."""
     n_states: int
     owners: Ints = np.empty(0, np.int32)
-    """For each helper."""
+    """For each helper, the node whose row it is part of. The helper that holds a choice's row owns itself."""
     senses: Ints = np.empty(0, np.int8)
     """For each node, 1 if it follows the question's sense and -1 if it opposes it. Empty if all follow it."""
     loops: Ints = np.empty(0, np.uint32)
@@ -88,6 +94,27 @@ class Rows(NamedTuple):
     def sources(self) -> Ints:
         """The row of each entry."""
         return np.repeat(np.arange(self.n_nodes, dtype=np.uint32), np.diff(self.indptr))
+
+    def loop_targets(self) -> Ints:
+        """`loop_of` for each node."""
+        return self.loops if len(self.loops) else np.arange(self.n_nodes, dtype=np.uint32)
+
+    def taken(self, nodes: Ints) -> Rows:
+        """The rows of some nodes, in that order and with the same successors. None may be a ball in its table."""
+        widths = np.diff(self.indptr)[nodes].astype(np.int64)
+        indptr = np.append(0, widths.cumsum())
+        entries = np.repeat(self.indptr[nodes] - indptr[:-1], widths) + np.arange(indptr[-1])
+        lower = self.lower[entries]
+        return self._replace(
+            indptr=indptr.astype(np.uint32),
+            indices=self.indices[entries],
+            lower=lower,
+            upper=lower if self.upper is self.lower else self.upper[entries],
+            loop_tails=self.loop_tails[nodes],
+            kinds=self.kinds[nodes],
+            radii=self.radii[nodes],
+            loops=self.loop_targets()[nodes],
+        )
 
     def is_precise(self) -> bool:
         same = self.lower is self.upper or (
@@ -179,6 +206,14 @@ def precise_rows(matrix: Any) -> Rows:
     entries.sum_duplicates()  # which sorts them
     entries.eliminate_zeros()
     return interval_rows(matrix.shape[0], entries.row, entries.col, entries.data, entries.data)
+
+
+def stacked(tables: Sequence[Rows]) -> Rows:
+    """The rows of several tables of intervals over the same states, one table after the other."""
+    fields = ("indices", "lower", "upper", "loop_tails", "kinds", "radii")
+    joined: dict[str, Any] = {name: np.concatenate([getattr(rows, name) for rows in tables]) for name in fields}
+    indptr = np.concatenate([[0], *(np.diff(rows.indptr) for rows in tables)]).cumsum().astype(np.uint32)
+    return tables[0]._replace(indptr=indptr, loops=np.concatenate([rows.loop_targets() for rows in tables]), **joined)
 
 
 def interval_rows(

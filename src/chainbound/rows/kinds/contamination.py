@@ -27,7 +27,7 @@ class Contamination(Neighbourhood):
     @classmethod
     def can_widen(cls, nominal: Rows) -> Mask:
         """All but the absorbing states."""
-        return super().can_widen(nominal) | (nominal.indices[nominal.indptr[:-1]] != np.arange(nominal.n_states))
+        return super().can_widen(nominal) | (nominal.indices[nominal.indptr[:-1]] != nominal.loop_targets())
 
     @classmethod
     def translated(cls, rows: Rows, sets: RowSets, states: Mask) -> Rows:

@@ -8,7 +8,8 @@ import numpy as np
 from chainbound.numerics.kernels import device
 from chainbound.rows.kinds import constraints, contamination, divergence, hull, intervals, optimiser, pooled, variation
 from chainbound.rows.kinds.base import Kind
-from chainbound.rows.table import Rows
+from chainbound.rows.kinds.choice import CHOOSING
+from chainbound.rows.table import CHOICE, Rows
 
 KINDS: list[type[Kind]] = [
     intervals.Intervals,
@@ -22,9 +23,9 @@ KINDS: list[type[Kind]] = [
 ]
 """A kind's place is its code in `RowSets.kinds` and `Rows.kinds`. Intervals must have 0."""
 
-COMPILED = {code: kind.compiled for code, kind in enumerate(KINDS) if kind.compiled}
+COMPILED = {code: kind.compiled for code, kind in enumerate(KINDS) if kind.compiled} | {CHOICE: CHOOSING}
 """Kernels know these alone, so only a kind that is translated can join after import."""
-IS_EXACT = np.array([kind.compiled is not None and kind.compiled.is_exact for kind in KINDS])
+IS_EXACT = np.array([code in COMPILED and COMPILED[code].is_exact for code in range(CHOICE + 1)])
 
 
 def dispatch(part: str) -> Callable[..., Any]:

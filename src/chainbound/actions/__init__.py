@@ -1,0 +1,1 @@
+"""Models with actions: their choices, the ways to build one, and policies."""
