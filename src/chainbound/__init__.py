@@ -93,6 +93,7 @@ lazy from .questions.bounds import Bounds as Bounds
 lazy from .questions.conditional import conditional_hitting_time as conditional_hitting_time
 lazy from .questions.cost import expected_cost as expected_cost
 lazy from .questions.curve import hitting_curve as hitting_curve
+lazy from .questions.decisions import RuledOut as RuledOut
 lazy from .questions.expectation import expected_value as expected_value
 lazy from .questions.expectation import extreme_row as extreme_row
 lazy from .questions.expectation import lower_transition as lower_transition

@@ -89,6 +89,13 @@ class Choices(Sequence[tuple[Hashable, Hashable]]):
         has_helper = (self.counts > 1)[self.owners]
         return np.where(has_helper, len(self.states) - 1 + has_helper.cumsum(), self.owners)
 
+    @cached_property
+    def at_nodes(self) -> Ints:
+        """The inverse of `nodes`, with -1 for a state that has several choices."""
+        choices = np.full(max(len(self.states), self.nodes.max() + 1), -1)
+        choices[self.nodes] = np.arange(len(self))
+        return choices
+
     def unfolded(self, sets: RowSets) -> RowSets:
         """From a row for each choice, the rows of all `nodes`. A state with several takes one of its helpers."""
         size, choosers = len(self.states), np.flatnonzero(self.counts > 1)

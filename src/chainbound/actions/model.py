@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -113,14 +112,11 @@ class MDP(Model):
 
         The policy may also be a dict from states to actions, a name or a position for each state, or one action.
         """
-        numbers = Policy.of(policy, self.space, self.choices).numbers
-        if numbers.ndim == 1:
-            return self._chain_of(numbers)
-        runs = [(np.frombuffer(own, numbers.dtype), len(list(run))) for own, run in groupby(map(bytes, numbers))]
-        periods: list[tuple[Chain, float | None]] = [(self._chain_of(chosen), length) for chosen, length in runs]
-        if len(periods) < 2:
-            return periods[0][0] if periods else self._chain_of(self.choices.offsets[:-1])
-        return replace(Chain.from_schedule([*periods[:-1], (periods[-1][0], None)]), space=self.space)
+        *first, (last, _) = Policy.of(policy, self.space, self.choices).runs()
+        if not first:
+            return self._chain_of(last)
+        periods = [(self._chain_of(chosen), length) for chosen, length in first]
+        return replace(Chain.from_schedule([*periods, (self._chain_of(last), None)]), space=self.space)
 
     @property
     def actions(self) -> Sequence[str]:

@@ -63,6 +63,12 @@ class Policy(Tabular):
             return [self.at(step).actions for step in range(len(self.positions))]
         return list(map(self.choices.action_of, self.numbers.tolist()))
 
+    def runs(self) -> list[tuple[Ints, int]]:
+        """The `numbers` of each run of steps that are alike, and its length."""
+        numbers = np.atleast_2d(self.numbers if len(self) else self.choices.offsets[:-1])
+        firsts = np.flatnonzero(np.append(True, np.diff(numbers, axis=0).any(axis=1)))
+        return list(zip(numbers[firsts], np.diff(firsts, append=len(numbers)).tolist(), strict=True))
+
     def at(self, step: int) -> Policy:
         """What it does at one step, from 0 for the first."""
         if self.positions.ndim == 1:

@@ -9,14 +9,17 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from chainbound.arguments.checks import whole_number
+from chainbound.actions.model import MDP
+from chainbound.actions.policy import Policy
+from chainbound.chain.base import Model
 from chainbound.chain.family import Family
 from chainbound.chain.model import Chain
 from chainbound.chain.schedules import Schedule
-from chainbound.display import Table, Tabular
+from chainbound.display import Records, Table, Tabular
 from chainbound.errors import InputError, ToleranceWarning, VerificationError
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.rounding import DOWN, UP, Enclosure, mean_bound, outward
+from chainbound.questions import decisions
 from chainbound.questions.question import statement_of, subject_of
 from chainbound.questions.start import extreme_starts
 from chainbound.runtime.workers import warn
@@ -38,10 +41,13 @@ _CAUSES: dict[type, str] = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bounds(Tabular):
-    """The least and the greatest value from each state, over every matrix that the chain allows."""
+class Bounds[M: Model = Chain](Tabular):
+    """The least and the greatest value from each state, over every matrix that the chain allows.
 
-    chain: Chain
+    With actions they are those of the controller's best value: where the rows turn out lowest, and highest.
+    """
+
+    chain: M
     lower: Floats
     """At most the exact least value, in the order of `chain.states`."""
     upper: Floats
@@ -61,13 +67,53 @@ class Bounds(Tabular):
         nominal, objective = self.chain.nominal, self._objective
         if nominal is None or not objective.is_precise:
             return None
-        ends = self._ends if nominal is self.chain.rows else Prepared(objective, self._tolerance).both_ends(nominal)
+        ends = self._nominal_ends
         spread = Enclosure(ends[0].enclosure.low, ends[1].enclosure.high)
         low, high = spread.within(self.lower, self.upper)
         is_tiny = (np.abs(low) < 1e-270) & (np.abs(high) < 1e-270)
         agree = (spread.errors(objective.scale) <= max(4 * self._tolerance, 1e-6)) | is_tiny
         with np.errstate(invalid="ignore"):
             return np.where(agree, np.where(low == high, low, low / 2 + high / 2), np.nan)
+
+    @cached_property
+    def _nominal_ends(self) -> Sequence[End]:
+        nominal = self.chain.nominal
+        if nominal is None:
+            raise InputError("The model has only bounds, and no nominal rows. Ask for the side 'lower' or 'upper'.")
+        return (
+            self._ends if nominal is self.chain.rows else Prepared(self._objective, self._tolerance).both_ends(nominal)
+        )
+
+    def policy(self, side: Side | Literal["estimate"], *, step: int | None = None) -> Policy:
+        """The controller's choices that attain that end, or the estimate, from every state and to the tolerance.
+
+        With a step limit there is one for each `step`, from 0 for the first. Without `step`, it holds them all.
+        """
+        model, objective = self._with_actions(), self._objective
+        end = self._nominal_ends[objective.aim < 0] if side == "estimate" else self._ends[side_index(side)]
+        return decisions.policy_of(model, objective, end, step)
+
+    def under(self, policy: Any) -> Bounds:
+        """The answer to the same question, for the chain that follows a policy."""
+        return answer(*decisions.question_under(self._with_actions(), self._objective, policy), self._tolerance)
+
+    def loss(self, policy: Any = None) -> Floats:
+        """From each state: at most how far a policy's worst case falls short of the best worst case.
+
+        By default it is the policy for the nominal model.
+        """
+        aim, followed = self._objective.aim, self.under(self.policy("estimate") if policy is None else policy)
+        best = self._ends[aim < 0].enclosure.end(aim)
+        return decisions.shortfall(best, followed.lower if aim > 0 else followed.upper, aim)
+
+    def ruled_out(self, *, step: int | None = None) -> Records[decisions.RuledOut]:
+        """The choices that are not the best under any rows in the sets. With a step limit, at the first `step`."""
+        return decisions.ruled_out(self._with_actions(), self._objective, self._ends, step)
+
+    def _with_actions(self) -> MDP:
+        if not isinstance(self.chain, MDP):
+            raise InputError("A chain has no actions, and so no policy. Ask for a witness.")
+        return self.chain
 
     def from_distribution(self, weights: Any) -> tuple[Any, Any]:
         """The bounds when the start is drawn from a distribution: an array or a dict, or one in each row.
@@ -82,16 +128,10 @@ class Bounds(Tabular):
 
         With a step limit there is one for each `step`, from 0 for the first. In continuous time it is a generator.
         """
-        witness, limit, chain = self._ends[side_index(side)].witness, self._objective.limit, self.chain
+        witness, chain = self._ends[side_index(side)].witness, self.chain
         if witness is None:
             raise InputError(_NO_EVIDENCE)
-        if limit is None and step is not None:
-            raise InputError(f"The step is {step!r}, but without a step limit one matrix serves all. Leave it out.")
-        if limit == 0:
-            raise InputError("Within 0 steps no matrix is used. Ask with a larger limit.")
-        if limit is not None:
-            return witness(int(limit) - 1 - whole_number(step, "The step", 0, limit - 1))
-        matrix = witness()
+        matrix = witness(*decisions.steps_after(self._objective, step))
         if chain.rate is None:
             return matrix
         rates = sparse.diags_array(
@@ -116,6 +156,8 @@ class Bounds(Tabular):
         if self._ends[0].witness is None:
             raise VerificationError(_NO_EVIDENCE)
         claims = statement_of(self._objective) | {"lower": self.lower, "upper": self.upper, "error": self.error}
+        if self._objective.aim:
+            claims["policies"] = {"lower": self.policy("lower").positions, "upper": self.policy("upper").positions}
         ends = zip(("least", "greatest"), self._ends, strict=True)
         return claims | {name: end.certificate() for name, end in ends if end.certificate}
 
@@ -159,7 +201,7 @@ def checked_tolerance(tolerance: Any) -> float:
     return float(tolerance)
 
 
-def answer(chain: Chain, objective: Objective, tolerance: float) -> Bounds:
+def answer[M: Model](chain: M, objective: Objective, tolerance: float) -> Bounds[M]:
     """Solve both ends of an objective, and warn if they are not as tight as asked."""
     ends = Prepared(objective, checked_tolerance(tolerance)).both_ends(chain.rows)
     least, greatest = (end.enclosure for end in ends)
@@ -178,7 +220,7 @@ def answer(chain: Chain, objective: Objective, tolerance: float) -> Bounds:
     )
 
 
-def _warn_of_width(chain: Chain, errors: Floats, tolerance: float) -> None:
+def _warn_of_width(chain: Model, errors: Floats, tolerance: float) -> None:
     worst = int(errors.argmax())
     warn(
         ToleranceWarning(

@@ -4,26 +4,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-
-from chainbound.arguments.alignment import is_pandas
-from chainbound.arguments.checks import intervals, non_negative
-from chainbound.arguments.matrices import Matrix, entries_over
-from chainbound.chain.model import Chain
+from chainbound.arguments.checks import non_negative
+from chainbound.arguments.matrices import Matrix
+from chainbound.chain.base import Model
 from chainbound.chain.rewards import Rewards
-from chainbound.errors import InputError, listing
-from chainbound.numerics.arrays import Floats, Ints
+from chainbound.errors import InputError
+from chainbound.questions.amounts import rewards_of
 from chainbound.questions.bounds import Bounds, answer
-from chainbound.questions.question import checked_limit, hitting_parts, objective_on
+from chainbound.questions.question import Aim, checked_limit, hitting_parts, objective_on
+from chainbound.rows.sets import RowSets
 from chainbound.solve.objective import LEAVING_SHARES, Quantity
-from chainbound.solve.reductions.costs import UndefinedTotalError
+from chainbound.solve.reductions.costs import GainOnLoopError, UndefinedTotalError
 from chainbound.states.space import Selection
 
 _MAX_STEPS = 1e9
 
 
-def expected_cost(
-    chain: Chain,
+def expected_cost[M: Model](
+    chain: M,
     cost: Any,
     until: Selection | None = None,
     within: float | None = None,
@@ -33,7 +31,10 @@ def expected_cost(
     *,
     transition_cost: Mapping[tuple[Any, Any], Any] | Matrix | None = None,
     steps_per_year: float | None = None,
-) -> Bounds:
+    aim: Aim | None = None,
+    action_cost: Any = None,
+    must_arrive: bool | None = None,
+) -> Bounds[M]:
     """Bounds on the expected total cost from each state, before the chain is in `until`.
 
     `cost` is a number or an interval for each state, as an array or a dict, or the name of a reward structure.
@@ -41,6 +42,11 @@ def expected_cost(
     1 / (1 + discount) ^ (t / steps_per_year). `count` sums the states of steps 0 to `within` - 1 ("start"), of
     1 to `within` ("end"), or their mean. Paths that never get to `until` keep collecting their costs.
     In continuous time, a state's cost is a rate. `steps_per_year` is the chain's own unless it is given.
+
+    With actions, `aim` says whether the controller seeks the "min" or the "max". `action_cost` is paid on taking an
+    action, and is a dict by action or by (state, action). A transition may then be a (source, action, target).
+    With `must_arrive`, the cost is infinite unless `until` is reached surely. That is the default with actions and
+    `until`, if there is no horizon and no discount.
     """
     if count not in LEAVING_SHARES or (chain.rate and count != "start"):
         raise InputError(f"count is {count!r}. Give 'start', 'end' or 'half', and in continuous time none.")
@@ -52,13 +58,19 @@ def expected_cost(
         chain,
         Quantity.COST,
         moving,
-        rewards=rewards_of(chain, cost, transition_cost),
+        rewards=rewards_of(chain, cost, transition_cost, action_cost),
         period_rewards=_period_rewards(chain, cost, transition_cost),
         limit=checked_limit(chain, within, _MAX_STEPS),
         discount=non_negative(discount, "The discount"),
         steps_per_year=year,
         count=count,
+        aim=aim,
     )
+    is_open_ended = until is not None and within is None and not discount
+    if must_arrive and (not is_open_ended or type(chain.rows) is not RowSets):
+        raise InputError("must_arrive needs states to stop in, and no horizon, discount, schedule or shared parameter.")
+    if must_arrive or (must_arrive is None and is_open_ended and objective.aim):
+        objective = replace(objective, must_arrive=True)
     try:
         return answer(chain, objective, tolerance)
     except UndefinedTotalError as error:
@@ -67,27 +79,14 @@ def expected_cost(
             f"The total from {name!r} is not defined: gains and losses can each add up without end. Give a discount, "
             "a horizon, or states to stop in."
         ) from None
+    except GainOnLoopError as error:
+        raise InputError(
+            f"A loop through {chain.states[error.args[0]]!r} can be kept for ever, and has a negative cost. Give a "
+            "discount or a horizon."
+        ) from None
 
 
-def rewards_of(chain: Chain, cost: Any, moves: Any) -> Rewards:
-    if isinstance(cost, str):
-        rewards = named_rewards(chain, cost)
-    elif isinstance(cost, Rewards):
-        rewards = cost
-    else:
-        given = chain.space.spread(cost) if isinstance(cost, Mapping) else chain.space.in_order(cost, "The cost")
-        rewards = Rewards(intervals([given] * len(chain.states) if np.isscalar(given) else given, "The cost"))
-    if moves is not None and not (isinstance(moves, Mapping) and not moves):
-        if len(rewards.amounts):
-            raise InputError("The reward structure has costs on transitions already. Give the transitions' costs once.")
-        rewards = Rewards(rewards.states, *_transition_costs(chain, moves))
-    rewards = rewards.check("The cost", chain.states)
-    if chain.loop_rates is None:
-        return rewards
-    return rewards.with_loops_accruing(chain.loop_rates).check("The cost", chain.states)
-
-
-def _period_rewards(chain: Chain, cost: Any, moves: Any) -> tuple[Rewards, ...]:
+def _period_rewards(chain: Model, cost: Any, moves: Any) -> tuple[Rewards, ...]:
     """A name stands for each period's own structure, and for nothing in a period that has none."""
     if not isinstance(cost, str) and all(each.loop_rates is None for each, _ in chain.periods):
         return ()
@@ -98,34 +97,3 @@ def _period_rewards(chain: Chain, cost: Any, moves: Any) -> tuple[Rewards, ...]:
         for each in dict.fromkeys(each for each, _ in chain.periods)
     }
     return tuple(own[each] for each, _ in chain.periods)
-
-
-def named_rewards(chain: Chain, name: str) -> Rewards:
-    if name not in chain.rewards:
-        raise InputError(
-            f"There is no reward structure {name!r}. The chain has: {listing(list(chain.rewards), 12) or 'none'}."
-        )
-    return chain.rewards[name]
-
-
-def _transition_costs(chain: Chain, moves: Any) -> tuple[Ints, Floats]:
-    """The pairs of a source and a target, and the interval of each one's cost."""
-    what = "The transitions' cost"
-    if isinstance(moves, Mapping):
-        keys, amounts = list(moves), list(moves.values())
-    elif is_pandas(moves) and (moves.ndim == 1 or moves.index.nlevels > moves.columns.nlevels):
-        keys, amounts = moves.index.tolist(), moves
-    else:
-        try:
-            entries = entries_over(moves, chain.states)
-        except InputError as error:
-            raise InputError(f"{what}: {error}") from None
-        return np.c_[entries.sources, entries.targets], np.c_[entries.values, entries.values]
-    pairs: dict[tuple[int, ...], None] = {}
-    for key in keys:
-        if not (isinstance(key, tuple) and len(key) == 2):
-            raise InputError(f"{what} has the key {key!r}. Give a number or an interval for each (source, target).")
-        if (pair := tuple(map(chain.space.index, key))) in pairs:
-            raise InputError(f"{what} has {key!r} more than once. Give each transition once.")
-        pairs[pair] = None
-    return np.array(list(pairs)), intervals(amounts, what)

@@ -10,8 +10,8 @@ from chainbound.arguments.matrices import Matrix
 from chainbound.chain.model import Chain
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
+from chainbound.questions.amounts import rewards_of
 from chainbound.questions.bounds import Bounds, answer
-from chainbound.questions.cost import rewards_of
 from chainbound.questions.question import names_rewards, objective_on
 from chainbound.solve.objective import Quantity
 

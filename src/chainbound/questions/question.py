@@ -1,29 +1,33 @@
 """What questions share: their checks, and their objective in words and as plain data."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from chainbound.actions.model import MDP
 from chainbound.arguments.checks import non_negative, whole_number
-from chainbound.chain.model import Chain
+from chainbound.chain.base import Model
 from chainbound.errors import InputError, listing
 from chainbound.numerics.arrays import Mask
+from chainbound.rows.table import GREATEST, LEAST
 from chainbound.solve.continuous.limits import FEW_WITH_EXACT_RATES, FEW_WITH_INTERVALS, MOST_STEPS, MOST_STEPS_IF_FEW
 from chainbound.solve.objective import Objective, Quantity
 from chainbound.solve.reductions.cost_equation import discount_of
 from chainbound.states.space import Selection
 
+Aim = Literal["min", "max"]
+_AIMS = {"min": LEAST, "max": GREATEST}
 _LEAST_JUMPS = 1e-280
 
 
-def hitting_parts(chain: Chain, target: Selection, avoid: Selection | None = None) -> tuple[Chain, Mask, Mask]:
+def hitting_parts[M: Model](chain: M, target: Selection, avoid: Selection | None = None) -> tuple[M, Mask, Mask]:
     """The chain whose counts skip no entry that matters, the target, and the states that it moves on from."""
     goal = chain.mask(target)
     ends = goal if avoid is None else goal | chain.mask(avoid)
     return chain.stopped_at(ends), goal, ~ends
 
 
-def names_rewards(chain: Chain, name: str) -> bool:
+def names_rewards(chain: Model, name: str) -> bool:
     """Where text may stand for a reward structure or for states."""
     if name in chain.rewards and (name in chain.labels or (chain.space.valuations is None and name in chain.states)):
         raise InputError(
@@ -33,7 +37,18 @@ def names_rewards(chain: Chain, name: str) -> bool:
     return name in chain.rewards
 
 
-def objective_on(chain: Chain, quantity: Quantity, moving: Mask, **more: Any) -> Objective:
+def objective_on(chain: Model, quantity: Quantity, moving: Mask, **more: Any) -> Objective:
+    """Only the questions that take a model with actions give an `aim`, even if that is None."""
+    if isinstance(chain, MDP):
+        if "aim" not in more:
+            chain.require_separate_rows()
+        if not (isinstance(more["aim"], str) and more["aim"] in _AIMS):
+            raise InputError(f"The model has actions, and the aim is {more['aim']!r}. Give aim='min' or aim='max'.")
+        more |= {"aim": _AIMS[more["aim"]], "choices": chain.choices}
+    elif more.pop("aim", None) is not None:
+        raise InputError(
+            "A chain has no actions, so there is no aim to give. Leave it out, or read the model by read_mdp."
+        )
     needs_one_clock = quantity is Quantity.LONG_RUN or any(more.get(key) for key in ("limit", "discount", "risk"))
     if chain.own_rates is not None and needs_one_clock:
         raise InputError(
@@ -47,14 +62,14 @@ def objective_on(chain: Chain, quantity: Quantity, moving: Mask, **more: Any) ->
     return objective
 
 
-def require_own_limit(chain: Chain, steps: object, time: object, example: str) -> None:
+def require_own_limit(chain: Model, steps: object, time: object, example: str) -> None:
     """Just the one that suits the chain must be given. The `example` is for a time."""
     if (time is None, steps is None) != (chain.rate is None, chain.rate is not None):
         kind, wanted = ("in continuous time", example) if chain.rate else ("in steps", "steps=10")
         raise InputError(f"The chain is {kind}. Give just its limit, as in {wanted}.")
 
 
-def checked_limit(chain: Chain, within: float | None, most: float = 1e18) -> float | None:
+def checked_limit(chain: Model, within: float | None, most: float = 1e18) -> float | None:
     """A number of steps, or in continuous time a duration."""
     if within is None or chain.rate is None:
         return None if within is None else whole_number(within, "The step limit", 0, most)
@@ -71,24 +86,31 @@ def checked_limit(chain: Chain, within: float | None, most: float = 1e18) -> flo
     return float(within)
 
 
-def longest_time(chain: Chain, steps: float) -> float:
+def longest_time(chain: Model, steps: float) -> float:
     """In continuous time, for a search that may take so many steps. A chain of few states need not take them."""
     assert chain.rate is not None
     return min(_most_steps(chain, min(steps, MOST_STEPS)) / chain.rate, 1e300)
 
 
-def _most_steps(chain: Chain, one_by_one: float) -> float:
+def _most_steps(chain: Model, one_by_one: float) -> float:
     few = FEW_WITH_EXACT_RATES if chain.rows.is_precise() else FEW_WITH_INTERVALS
     return MOST_STEPS_IF_FEW if len(chain.states) <= few else one_by_one
 
 
-def in_words(chain: Chain, states: Mask) -> str:
+def in_words(chain: Model, states: Mask) -> str:
     names = listing([chain.states[at] for at in np.flatnonzero(states)[:4]], 3)
     return names.replace(" and 1 more", " and others") or "no state"
 
 
-def subject_of(chain: Chain, objective: Objective) -> str:
+def subject_of(chain: Model, objective: Objective) -> str:
     """What is bounded."""
+    subject = _quantity_of(chain, objective)
+    return (
+        subject.replace("the ", f"the {'greatest' if objective.aim > 0 else 'least'} ", 1) if objective.aim else subject
+    )
+
+
+def _quantity_of(chain: Model, objective: Objective) -> str:
     within = "" if objective.limit is None else f" within {objective.limit:g}"
     if objective.quantity is Quantity.COST:
         return f"the expected cost{within}"
@@ -107,6 +129,8 @@ def subject_of(chain: Chain, objective: Objective) -> str:
 def statement_of(objective: Objective) -> dict[str, Any]:
     """As the checker reads it."""
     statement: dict[str, Any] = {"question": objective.quantity.value, "within": objective.limit}
+    if objective.aim:
+        statement["aim"] = "max" if objective.aim > 0 else "min"
     if objective.quantity is Quantity.EXPECTATION:
         return statement | {"values": objective.final}
     target = np.flatnonzero(objective.target)
@@ -117,4 +141,6 @@ def statement_of(objective: Objective) -> dict[str, Any]:
     if objective.quantity is Quantity.LONG_RUN:
         return statement | amounts
     counting = {name: getattr(objective, name) for name in ("discount", "steps_per_year", "count")}
-    return statement | {"until": target} | amounts | counting
+    if objective.aim:
+        amounts["choice_costs"] = rewards.choices
+    return statement | {"until": target} | amounts | counting | ({"must_arrive": True} if objective.must_arrive else {})

@@ -129,6 +129,9 @@ class Rows(NamedTuple):
         """Only the distributions that give `states` nothing; meant for the rows that have some."""
         return self._replace(upper=np.where(states[self.indices], 0.0, self.upper))
 
+    def opposed_at(self, nodes: Mask) -> Rows:
+        return self._replace(senses=1 - 2 * nodes.astype(np.int8))
+
     def only(self, state: int) -> Rows:
         """One row, as state 0 of a table in which it leads only to itself and to state 1."""
         entries, own = slice(*self.indptr[state : state + 2]), slice(state, state + 1)

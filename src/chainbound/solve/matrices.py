@@ -14,7 +14,7 @@ from chainbound.rows.extremes import best_masses, maximise
 from chainbound.rows.intervals import fill_member
 from chainbound.rows.oracles import Distribution, Oracle, best_of_all
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import Rows, Scratch, scratch_for
+from chainbound.rows.table import CHOICE, Rows, Scratch, scratch_for
 from chainbound.runtime.workers import run_each, spans
 from chainbound.solve.equation import Equation
 from chainbound.solve.policy import only_policy
@@ -68,6 +68,20 @@ def best_matrix(equation: Equation, values: Floats, sense: int) -> Any:
         return as_matrix(rows, only_policy(rows).masses)
     values = with_helper_values(equation, values, sense)
     return as_matrix(rows, _best_masses(rows, np.arange(rows.n_nodes), values, sense))
+
+
+def best_positions(equation: Equation, values: Floats, sense: int) -> Ints:
+    """The controller's choices in that step."""
+    rows, values = equation.rows, with_helper_values(equation, values, sense)
+    return positions_in(rows, _best_masses(rows, np.flatnonzero(rows.kinds == CHOICE), values, sense))
+
+
+def positions_in(rows: Rows, masses: Floats) -> Ints:
+    """The position of the choice that a policy makes in each state."""
+    sources, positions = rows.sources(), np.zeros(rows.n_states, np.int32)
+    taken = np.flatnonzero((masses > 0) & (rows.kinds == CHOICE)[sources])
+    positions[sources[taken]] = taken - rows.indptr[sources[taken]]
+    return positions
 
 
 def with_helper_values(equation: Equation, values: Floats, sense: int) -> Floats:

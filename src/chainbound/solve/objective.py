@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from chainbound.actions.choices import Choices
 from chainbound.chain.rewards import Rewards
-from chainbound.numerics.arrays import Floats, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure
 
 type Count = Literal["start", "half", "end"]
@@ -50,6 +51,11 @@ class Objective:
     """In continuous time: the rate of steps, a power of two."""
     own_rates: Floats | None = None
     """Each state's, in place of that."""
+    must_arrive: bool = False
+    """Whether a cost is infinite unless the chain surely stops."""
+    choices: Choices | None = None
+    aim: int = 0
+    """With choices: the sense in which the controller makes them, whichever end is asked for."""
 
     def repeated(self, count: int) -> Objective:
         """For so many chains side by side."""
@@ -66,15 +72,22 @@ class Objective:
         return self.rewards is None or all(each.is_precise() for each in self.period_rewards or [self.rewards])
 
     @cached_property
+    def choice_amounts(self) -> Floats:
+        """Choices x 2, and 0 where the model stops. Empty if no choice has an amount."""
+        if self.rewards is None or self.choices is None or not self.rewards.choices.any():
+            return np.empty((0, 2))
+        return self.rewards.choices * self.moving[self.choices.owners, None]
+
+    @cached_property
     def scale(self) -> float:
         """Where amounts of both signs can cancel, errors are relative to at least the largest."""
         if self.rewards is None:
             return float(np.abs(self.final).max()) if self.final.min() < 0 else 0.0
         every = self.period_rewards or [self.rewards]
-        if min(min(each.states.min(), each.amounts.min(initial=0.0)) for each in every) >= 0:
+        if min(part.min(initial=0.0) for each in every for part in (each.states, each.amounts, each.choices)) >= 0:
             return 0.0
         parts = (part.ravel() for each in every for part in (each.states[self.moving], each.amounts))
-        amounts = np.concatenate([*parts, [0.0]])
+        amounts = np.concatenate([*parts, self.choice_amounts.ravel(), [0.0]])
         return float(np.abs(amounts).max()) if amounts.min() < 0 < amounts.max() else 0.0
 
 
@@ -86,6 +99,11 @@ class End:
     witness: Callable[..., Any] | None = None
     """Gives a matrix that attains them. With a step limit, it takes the number of steps that follow."""
     certificate: Callable[[], dict[str, Any]] | None = None
+    positions: Callable[..., Ints] | None = None
+    """Gives the position of a controller's best choice in each state. With a step limit it takes the number of steps
+    that follow, or None for steps x states."""
+    at_helpers: Callable[..., Enclosure] | None = None
+    """Gives an enclosure that holds the value of each helper, in its node's place. It takes that number too."""
     start: Floats | None = None
     """The solver's own values, from which a similar problem is solved sooner."""
     bias: Floats | None = None

@@ -16,6 +16,7 @@ from chainbound.rows.table import GREATEST, LEAST
 from chainbound.runtime.workers import run_each
 from chainbound.solve.continuous.limits import at_times
 from chainbound.solve.fixpoint.certify import Workspace
+from chainbound.solve.games.ends import Controlled
 from chainbound.solve.horizon.limits import within_steps
 from chainbound.solve.longrun.ends import long_run
 from chainbound.solve.objective import End, Objective, Quantity
@@ -41,8 +42,8 @@ class Prepared:
         def end(sense: int) -> End:
             return solve(sense, starts[int(sense > 0)].start if starts else None)
 
-        if sets.is_precise() and self.objective.is_precise:
-            return [end(LEAST)] * 2
+        if (sets.has_one_member_each if self.objective.aim else sets.is_precise()) and self.objective.is_precise:
+            return [end(self.objective.aim or LEAST)] * 2
         # A user's optimiser need not be safe on threads.
         return run_each(end, [LEAST, GREATEST], size=0 if sets.oracles else sets.n_entries())
 
@@ -63,6 +64,8 @@ class Prepared:
         sets = sets.without_oracles() if has_costs else sets
         if objective.limit is not None:
             return partial(self._within_limit, sets)
+        if objective.aim:
+            return Controlled(sets, objective, workspace.tolerance).end
         if has_costs:
             return partial(risk_sensitive_time if objective.risk else total_cost, sets.table, objective, workspace)
         return Hitting(sets, objective, workspace).solve
@@ -86,7 +89,7 @@ class Prepared:
             return End(enclosure=Enclosure(low[0], high[0]))
 
         def without_limit() -> Floats:
-            return Hitting(sets, objective, Workspace(tolerance / 2)).solve(sense).enclosure.high
+            return self._part(sets, replace(objective, limit=None), sense).enclosure.high
 
         ceiling = without_limit if objective.quantity is Quantity.PROBABILITY else None
         return within_steps(sets, objective, sense, tolerance, ceiling)

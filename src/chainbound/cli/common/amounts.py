@@ -25,7 +25,7 @@ from chainbound.cli.common.printouts import Printout
 from chainbound.cli.common.starts import Starts, refuse_beside_portfolio
 from chainbound.cli.common.table import bounds_printout, numbers_for
 from chainbound.errors import InputError
-lazy from chainbound.questions.cost import named_rewards
+lazy from chainbound.questions.amounts import named_rewards
 
 _ITEM = re.compile(r"\s*(.+?)\s*=\s*(?:\[([^,=]+),([^,=]+)\]|([^,=]+))\s*")
 

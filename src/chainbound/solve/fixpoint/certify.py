@@ -49,10 +49,15 @@ def _has_graph_of(problem: Problem, rows: Rows) -> bool:
     return all(np.array_equal(*pair) for pair in pairs)
 
 
-def certify(problem: Problem, original: Rows, tolerance: float, start: Floats | None = None) -> Solution:
-    """Bounds that always hold, and that are within `tolerance` of each other if they can be."""
+def certify(
+    problem: Problem, original: Rows, tolerance: float, start: Floats | None = None, *, finely: bool = False
+) -> Solution:
+    """Bounds that always hold, and that are within `tolerance` of each other if they can be.
+
+    `finely` passes over induction, whose single doubles do not show the differences between close values.
+    """
     search = _Search(problem, Solution.known_of(problem, original), tolerance, start)
-    for strategy in STRATEGIES if problem.free.any() else ():
+    for strategy in STRATEGIES[finely:] if problem.free.any() else ():
         strategy(search)
         if search.error <= tolerance or search.is_hopeless:
             break

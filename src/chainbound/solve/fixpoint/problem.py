@@ -23,7 +23,8 @@ class Problem:
     """v = costs + T v on the free nodes, where T takes each row's extreme expectation.
 
     The solution must be unique: either every policy leaves the free nodes surely, or the sense is LEAST, some policy
-    does, and every other has an infinite cost.
+    does, and every other has an infinite cost. In a game, the nodes that oppose the sense keep all of their edges, so
+    the same holds with the policies of the others.
     """
 
     rows: Rows

@@ -12,6 +12,7 @@ from chainbound.solve.fixpoint.values import any_far_outside
 from chainbound.solve.linear.solver import LinearSolver
 
 MAX_ROUNDS = 2_000
+_SWEEPS_AT_ONCE = 12
 _SHARE = 1 / 8  # of the tolerance, by which each side aims past the exact values
 _RARE = 1e-7  # below this probability, one margin for all nodes is too fine to help
 _BEYOND_TWO_TERMS = 1e19  # steps; from here a time needs a third double to show a defect within the tolerance
@@ -24,7 +25,7 @@ class PolicyIteration:
     def __init__(self, problem: Problem, tolerance: float, terms: int, start: Floats | None = None) -> None:
         self._problem, self._tolerance, self._terms = problem, min(tolerance, 1.0), terms
         self.prover = Prover(problem, terms, start)
-        self._is_cold = start is None
+        self._is_cold, self._sweeps = start is None, 0
         self._has_guessed = not problem.is_precise and start is None
 
     @property
@@ -94,7 +95,13 @@ class PolicyIteration:
         return self.prover.proof(direction)
 
     def _sweep(self, direction: int, margin: float) -> Summary:
-        summary = self.prover.sweep(direction, margin)
+        """In a game, rows can go round for ever if both sides switch at once. So after a while they take turns."""
+        self._sweeps += 1
+        take_turns = len(self._problem.rows.senses) > 0 and self._sweeps > _SWEEPS_AT_ONCE
+        summary = self.prover.sweep(direction, margin, waiting=int(self._problem.sense) * take_turns)
+        if take_turns and (not summary.switched or summary.excess <= 0.5):
+            both = self.prover.sweep(direction, margin)
+            summary = both._replace(switched=summary.switched + both.switched)
         if summary.switched:
             self._problem.forget_policy()
         return summary

@@ -59,14 +59,16 @@ class Prover:
     def add_a_term(self) -> None:
         self.values = np.pad(self.values, ((0, 0), (0, 1)))
 
-    def sweep(self, direction: int, margin: float) -> Summary:
+    def sweep(self, direction: int, margin: float, waiting: int = 0) -> Summary:
         """Check the values, and say how far they are from a margin in this direction. The policy improves too.
 
-        Where each node has its own cost, the margin is a share of that.
+        Where each node has its own cost, the margin is a share of that. `waiting` is as in an `Aim`.
         """
         problem, policy = self._problem, self.policy
         margins = margin * np.abs(problem.costs) if len(problem.costs) > 1 and margin else np.array([float(margin)])
-        aim = Aim(problem.costs, int(problem.sense), int(direction), margins, improves=True, may_stay=False)
+        aim = Aim(
+            problem.costs, int(problem.sense), int(direction), margins, improves=True, may_stay=False, waiting=waiting
+        )
         before = policy.copy() if problem.may_loop else None
         summary = self._sweep(aim)
         if summary.switched and before is not None and self._undo_loops(before):

@@ -16,7 +16,7 @@ from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.fixpoint.prove import Proof
 from chainbound.solve.fixpoint.values import differences, tighten
 from chainbound.solve.graph.search import distances, transposed
-from chainbound.solve.matrices import as_matrix, senses_of
+from chainbound.solve.matrices import as_matrix, positions_in, senses_of
 from chainbound.solve.objective import End
 
 
@@ -71,7 +71,9 @@ class Solution:
         """The way back, to values that are these times sign * 2^power."""
         return End(
             enclosure=self.enclosure.first(self.rows.n_states).signed(sign).scaled(power),
-            witness=self._witness,
+            witness=lambda: as_matrix(self.rows, self.members()),
+            positions=lambda: positions_in(self.rows, self.members()),
+            at_helpers=lambda: self.enclosure.signed(sign).scaled(power),
             certificate=partial(self._certificate, sign, power),
             start=self.proofs[-1].values[:, 0] if self.proofs else None,
             is_attained=self.is_attained,
@@ -100,12 +102,12 @@ class Solution:
         below, above = (sign * self.vector(sign * direction)[: self.rows.n_states] + 0.0 for direction in (DOWN, UP))
         return {"unit": self.unit * 2.0**-power, "below": below, "above": above}
 
-    def _witness(self) -> Any:
-        """The best rows for the inner values, except on the routes."""
+    def members(self) -> Floats:
+        """The masses of the best rows for the inner values, except on the routes."""
         gains = gains_along(self.rows, self.vector(-self.sense), self.sense)
         for route in self.routes(self, gains) if self.routes else ():
             gains = routed(self.rows, gains, route)
-        return matrix_for(self.rows, gains)
+        return members_for(self.rows, gains)
 
 
 def require_unit(*powers: int) -> None:
@@ -126,10 +128,10 @@ def routed(rows: Rows, gains: Floats, route: Route) -> Floats:
     return np.where(nodes[rows.sources()], np.where(barred, -np.inf, nearness[rows.indices]), gains)
 
 
-def matrix_for(rows: Rows, gains: Floats) -> Any:
+def members_for(rows: Rows, gains: Floats) -> Floats:
     masses = np.empty(len(gains))
     best_masses(rows, np.arange(rows.n_nodes), gains, masses, scratch_for(rows))
-    return as_matrix(rows, masses)
+    return masses
 
 
 def out_of_loops(solution: Solution, gains: Floats, also: Mask) -> Route:

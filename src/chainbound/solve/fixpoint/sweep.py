@@ -34,6 +34,8 @@ class Aim(NamedTuple):
     improves: bool
     may_stay: bool
     """Whether a row may keep all of its mass on its own node."""
+    waiting: int = 0
+    """In a game: nodes of this sense keep their rows, where they lie on a cycle."""
 
 
 class Findings(NamedTuple):
@@ -132,7 +134,8 @@ def sweep(
             is_proven = best.passes or (held.passes and here.outward < 0 and has_row and has_exact_members(rows, node))
             most = best.most_drift
             may_switch = aim.improves and (best.outflow > 0 or aim.may_stay)
-            if may_switch and (not has_row or _is_better(best, held, noise, alone[place])):
+            has_turn = alone[place] or sign != aim.waiting
+            if may_switch and (not has_row or (has_turn and _is_better(best, held, noise, alone[place]))):
                 adopt(policy, start, width, scratch)
                 held = best
                 switched += 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.kernels import kernel, pasted, signed
+from chainbound.numerics.rounding import TINIEST
 from chainbound.rows.extremes import can_stay
 from chainbound.rows.table import Edges, Rows, Scratch, scratch_for
 from chainbound.runtime.workers import checkpoint
@@ -68,13 +69,25 @@ def staying(rows: Rows, into: Predecessors, among: Mask, moving: Mask) -> Mask:
     return group >= 0
 
 
+def attraction(rows: Rows, into: Predecessors, seekers: Mask, goal: Mask, moving: Mask) -> Ints:
+    """In a game: ranks from 0 at the `goal`, and -1 where the other nodes can keep the `seekers` from it for ever.
+
+    A seeker with a rank can give some mass to a lower one, and any other node with a rank must.
+    """
+    is_sure = np.repeat(seekers, np.diff(rows.indptr)) & (rows.lower == 0) & (rows.upper > 0)
+    ranks, group = goal.astype(np.int64) - 1, -goal.astype(np.int32)
+    expelled = _expel(rows._replace(lower=np.where(is_sure, TINIEST, rows.lower)), into, group, moving)
+    ranks[expelled] = 1 + np.arange(len(expelled))
+    return ranks
+
+
 def end_components(rows: Rows, into: Predecessors, among: Mask) -> Ints:
     """Labels, or -1, for the largest sets that the chain can both stay in for ever and move around in."""
     inside = staying(rows, into, among, among)
     while inside.any():
         checkpoint("Looking for loops that can last for ever")
         group = components(rows, inside).label
-        if not _expel(rows, into, group, among):
+        if not len(_expel(rows, into, group, among)):
             return group
         inside = group >= 0
     return np.full(len(among), -1)
@@ -98,13 +111,15 @@ def collapsed(rows: Rows, group: Ints) -> Graph:
     sources, targets = np.append(followers, exit_sources), np.append(leader[group[followers]], exit_targets)
     lower = np.append(np.ones(len(followers)), np.zeros(len(exit_sources)))
     rows = rows.rewired(Edges(sources, targets, lower, np.ones(len(sources))), group >= 0)
+    if len(rows.senses):
+        rows = rows._replace(senses=np.where(group >= 0, np.int8(1), rows.senses))
     return Graph(rows, leader[group])
 
 
-def _expel(rows: Rows, into: Predecessors, group: Ints, movable: Mask) -> int:
-    """Move to group -1 each state that cannot stay in its own group, until all can. Returns how many."""
-    size = len(group)
-    return _expel_all(rows, into, group, movable, np.empty(size), np.empty((3, size), np.int32), scratch_for(rows))
+def _expel(rows: Rows, into: Predecessors, group: Ints, movable: Mask) -> Ints:
+    """Move to group -1 each state that cannot stay in its own group, until all can. Returns those, in that order."""
+    work = np.empty((3, len(group)), np.int32)
+    return work[0, : _expel_all(rows, into, group, movable, np.empty(len(group)), work, scratch_for(rows))]
 
 
 @kernel

@@ -9,10 +9,11 @@ import numpy as np
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.rounding import AWAY, UNDERFLOW, Enclosure, error_of, exponent_of, scaled
 from chainbound.rows.sets import RowSets
+from chainbound.rows.table import CHOICE
 from chainbound.solve.equation import Equation
 from chainbound.solve.horizon.recursion import Recursion, Stage
 from chainbound.solve.objective import End, Objective, Quantity
-from chainbound.solve.reductions.cost_equation import equation_of_costs
+from chainbound.solve.reductions.cost_equation import equation_of
 
 Ceiling = Callable[[], Floats] | None
 """Gives the greatest values that a probability can have without its limit."""
@@ -28,7 +29,12 @@ class Stretch(NamedTuple):
 
 def within_steps(sets: RowSets, objective: Objective, sense: int, tolerance: float, ceiling: Ceiling) -> End:
     recursion, back = _recursion([Stretch(sets, objective, objective.limit or 0)], objective.final, sense, tolerance)
-    return End(enclosure=back.applied(recursion.enclosure(ceiling)), witness=recursion.matrix)
+    return End(
+        enclosure=back.applied(recursion.enclosure(ceiling)),
+        witness=recursion.matrix,
+        positions=recursion.positions,
+        at_helpers=lambda steps_after: back.applied(recursion.at_helpers(steps_after)),
+    )
 
 
 def curve(sets: RowSets, objective: Objective, sense: int, tolerance: float) -> Iterator[Enclosure]:
@@ -44,9 +50,10 @@ def through_stretches(stretches: Sequence[Stretch], final: Floats, sense: int, t
 
 
 def _equation(sets: RowSets, objective: Objective, sense: int) -> Equation:
-    if objective.quantity is Quantity.COST:
-        return equation_of_costs(sets.without_oracles().table, objective, sense)
-    return Equation(rows=sets.table, moving=sets.table.padded(objective.moving, True), sets=sets)
+    equation = equation_of(sets, objective, sense)
+    if objective.aim in (0, sense):
+        return equation
+    return replace(equation, rows=equation.rows.opposed_at(equation.rows.kinds == CHOICE))
 
 
 def _recursion(stretches: Sequence[Stretch], final: Floats, sense: int, tolerance: float) -> tuple[Recursion, _WayBack]:

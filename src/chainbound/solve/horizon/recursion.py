@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats
+from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.rounding import UNDERFLOW, Enclosure, error_of
 from chainbound.solve.equation import Equation
 from chainbound.solve.horizon.driver import Progress, stepper_for, take_steps
 from chainbound.solve.horizon.leap import leap, pauses_for
-from chainbound.solve.matrices import best_matrix
-from chainbound.solve.step import relative_error
+from chainbound.solve.matrices import best_matrix, best_positions
+from chainbound.solve.step import Chooser, in_order, relative_error
 
 _SHARE = 0.01  # of the tolerance, that plain sums may use up
 
@@ -60,16 +61,44 @@ class Recursion:
 
     def matrix(self, steps_after: int) -> Any:
         """The extreme matrix for a step that so many follow."""
-        later, left = list[Stage](), steps_after
-        for equation, steps in reversed(self.stages):
-            later.insert(0, Stage(equation, min(steps, left)))
-            if (left := left - steps) < 0:
+        later = self._last(steps_after)
+        equation = later.stages[0].equation
+        return best_matrix(equation, self.final if equation.rows.is_precise() else self._values_of(later), self.sense)
+
+    def positions(self, steps_after: int | None) -> Ints:
+        """A controller's best choices for such a step, or with None for each step of the one stage."""
+        equation, steps = self.stages[0]
+        if steps_after is not None:
+            return best_positions(equation, self._values_of(self._last(steps_after)), self.sense)
+        later = (values for progress in self._run(record=True) for values in self._plain(progress.values))
+        found = [best_positions(equation, values, self.sense) for values in islice(chain([self.final], later), steps)]
+        return np.array(found[::-1], np.int32).reshape(steps, len(self.final))
+
+    def at_helpers(self, steps_after: int) -> Enclosure:
+        """The values that the helpers have in such a step."""
+        equation = self.stages[0].equation
+        values = np.column_stack([equation.rows.padded(end, 0) for end in self._last(steps_after).enclosure()])
+        Chooser.of(equation, self.sense, in_order(equation)[0]).step(values, values.copy())
+        return Enclosure(*values.T.copy())
+
+    def _last(self, steps: int) -> Recursion:
+        """That of so many steps at the end. Its first stage is that of the step before, even if none of it is left."""
+        later, left = list[Stage](), steps
+        for equation, own in reversed(self.stages):
+            later.insert(0, Stage(equation, min(own, left)))
+            if (left := left - own) < 0:
                 break
+        return replace(self, stages=later)
+
+    def _values_of(self, later: Recursion) -> Floats:
         values = self.final
-        if not equation.rows.is_precise():
-            for progress in replace(self, stages=later)._run(record=False, like=self):
-                values = self._sign * progress.values[0] if self._sign else progress.values[0, :, int(self.sense > 0)]
-        return best_matrix(equation, values, self.sense)
+        for progress in later._run(record=False, like=self):
+            values = self._plain(progress.values[0])
+        return values
+
+    def _plain(self, values: Floats) -> Floats:
+        """One number for each value, as a run holds them."""
+        return self._sign * values if self._sign else values[..., int(self.sense > 0)]
 
     @cached_property
     def _sign(self) -> int:

@@ -10,11 +10,12 @@ from chainbound.numerics.rounding import DOWN, TINIEST, UNDERFLOW, UP, Enclosure
 from chainbound.rows.table import Rows
 from chainbound.solve.equation import Equation
 from chainbound.solve.fixpoint.problem import PROBABILITY_UNIT
-from chainbound.solve.fixpoint.solution import Route, Solution, gains_along, matrix_for, require_unit, routed
+from chainbound.solve.fixpoint.solution import Route, Solution, gains_along, members_for, require_unit, routed
 from chainbound.solve.fixpoint.values import differences
 from chainbound.solve.longrun.classes import Classes
 from chainbound.solve.longrun.gains import GainBounds, gain_bounds
 from chainbound.solve.longrun.stopping import Stopping
+from chainbound.solve.matrices import as_matrix
 from chainbound.solve.objective import End, Objective
 from chainbound.solve.policy import only_policy
 from chainbound.solve.reductions.cost_equation import amounts_in_a_unit, equation_of_costs
@@ -91,8 +92,11 @@ class LongRun:
         gains = gains_along(rows, values, sense)
         gains = routed(rows, gains, Route(nodes=leaves, goal=~leaves, barred=gains < 0))
         gains = np.where(stops[sources], np.where(classes.exits, -np.inf, gains_along(rows, bias, sense)), gains)
-        return matrix_for(
-            rows, routed(rows, gains, Route(nodes=stops & ~is_kept, goal=stops & is_kept, barred=classes.exits))
+        return as_matrix(
+            rows,
+            members_for(
+                rows, routed(rows, gains, Route(nodes=stops & ~is_kept, goal=stops & is_kept, barred=classes.exits))
+            ),
         )
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from chainbound.errors import InputError
 from chainbound.numerics.arrays import Floats, Mask
 from chainbound.numerics.rounding import AWAY, LARGEST, TINIEST, UNDERFLOW, exponent_of, product, scaled
+from chainbound.rows.sets import RowSets
 from chainbound.rows.table import SHARED, Edges, Rows
 from chainbound.solve.equation import Equation
-from chainbound.solve.objective import LEAVING_SHARES, Objective
+from chainbound.solve.objective import LEAVING_SHARES, Objective, Quantity
 
 
 class Discount(NamedTuple):
@@ -47,6 +48,13 @@ def _discount(yearly: float, steps_per_year: float, rate: float | None) -> Disco
     return Discount(kept=float(kept) or TINIEST, lost=float(lost) or TINIEST, events=float(events))
 
 
+def equation_of(sets: RowSets, objective: Objective, sense: int) -> Equation:
+    """For any objective, with the same sense on all nodes."""
+    if objective.quantity is Quantity.COST:
+        return equation_of_costs(sets.without_oracles().table, objective, sense)
+    return Equation(rows=sets.table, moving=sets.table.padded(objective.moving, True), sets=sets)
+
+
 def equation_of_costs(rows: Rows, objective: Objective, sense: int) -> Equation:
     discount, share = discount_of(objective), LEAVING_SHARES[objective.count]
     costs, moves, power = amounts_in_a_unit(rows, objective, sense)
@@ -56,11 +64,20 @@ def equation_of_costs(rows: Rows, objective: Objective, sense: int) -> Equation:
         rows,
         objective.moving,
         discount,
-        leaving=product(share, costs) if share < 1 else costs,
+        leaving=_with_actions(product(share, costs) if share < 1 else costs, rows, objective, sense, power),
         arriving=product((1 - share) * discount.kept or TINIEST, costs) if share < 1 else np.zeros(len(costs)),
         along=product(weight, moves),
         power=power,
     )
+
+
+def _with_actions(leaving: Floats, rows: Rows, objective: Objective, sense: int, power: int) -> Floats:
+    """A choice is paid for at its node. Where that is a state, the two exact amounts add up in one rounding."""
+    if objective.choices is None or not len(objective.choice_amounts):
+        return leaving
+    costs = rows.padded(leaving, 0).copy()
+    costs[objective.choices.nodes] += scaled(objective.choice_amounts[:, int(sense > 0)], -power, AWAY)
+    return costs
 
 
 def amounts_in_a_unit(rows: Rows, objective: Objective, sense: int) -> tuple[Floats, Floats, int]:
@@ -76,7 +93,7 @@ def amounts_in_a_unit(rows: Rows, objective: Objective, sense: int) -> tuple[Flo
 
 def _in_a_unit(costs: Floats, objective: Objective, moves: Floats) -> tuple[Floats, int]:
     """The cost of each state's step in units of 2^power, and that power, which is above these and the `moves`."""
-    tops = [exponent_of(moves)] if moves.any() else []
+    tops = [exponent_of(each) for each in (moves, objective.choice_amounts) if each.any()]
     if objective.rate is None:
         power = max(tops + [exponent_of(costs)] * bool(costs.any()), default=0)
         return scaled(costs, -power, AWAY), power
@@ -90,7 +107,7 @@ def _in_a_unit(costs: Floats, objective: Objective, moves: Floats) -> tuple[Floa
 
 
 def _along_entries(rows: Rows, objective: Objective, end: int) -> Floats:
-    """The amount on each entry that leads to a state, by the state whose step it is part of. Empty if none has any."""
+    """The amount on each entry that leads to a state, by the row that it is part of. Empty if none has any."""
     assert objective.rewards is not None
     if not len(objective.rewards.amounts):
         return np.empty(0)
@@ -98,7 +115,8 @@ def _along_entries(rows: Rows, objective: Objective, end: int) -> Floats:
         raise InputError("Rows that may go anywhere take no costs on transitions. Put the costs on states.")
     owners, amounts = np.append(np.arange(rows.n_states), rows.owners)[rows.sources()], np.zeros(len(rows.indices))
     is_move = (rows.indices < rows.n_states) & ((owners != rows.indices) | (objective.rate is None))
-    amounts[is_move] = objective.rewards.along(owners[is_move], rows.indices[is_move])[:, end]
+    sources = owners[is_move] if objective.choices is None else objective.choices.at_nodes[owners[is_move]]
+    amounts[is_move] = objective.rewards.along(sources, rows.indices[is_move])[:, end]
     return amounts
 
 
@@ -109,15 +127,16 @@ def with_costs(
 
     A gate has the cost of arriving in its state, and stops with the chance that the discount loses.
     """
+    leaving = rows.padded(leaving, 0)
     size, n_states, paid = rows.n_nodes, rows.n_states, np.flatnonzero(along)
     gates = np.arange(n_states if discount.lost or arriving.any() else 0)
     if not (len(paid) or len(gates) or rows.edges_can_vanish() or size == 1):  # nothing can come to need the sink
-        return Equation(rows=rows, moving=rows.padded(moving, True), costs=rows.padded(leaving, 0), power=power)
+        return Equation(rows=rows, moving=rows.padded(moving, True), costs=leaving, power=power)
     first_gate, sink = size + len(paid), size + len(paid) + len(gates)
     sources = rows.sources()
     indices = rows.indices + np.uint32(first_gate * bool(len(gates))) * (rows.indices < n_states)
     onward, indices[paid] = indices[paid], size + np.arange(len(paid))
-    loops, is_loop = np.arange(size, dtype=np.uint32), sources == rows.indices
+    loops, is_loop = np.arange(size, dtype=np.uint32), rows.loop_targets()[sources] == rows.indices
     loops[sources[is_loop]] = indices[is_loop]
 
     stops = gates[: len(gates) * bool(discount.lost)]
@@ -134,7 +153,7 @@ def with_costs(
     rows = rows._replace(indices=indices, loops=loops).with_helpers(
         owners, edges, depth=bool(len(paid)) + bool(len(gates))
     )
-    costs = np.concatenate([leaving, np.zeros(size - n_states), along[paid], arriving[gates], [0.0]])
+    costs = np.concatenate([leaving, along[paid], arriving[gates], [0.0]])
     return Equation(
         rows=rows, moving=np.concatenate([moving, np.ones(sink - n_states, bool), [False]]), costs=costs, power=power
     )

@@ -1,6 +1,6 @@
 """A total cost without a limit, as a least one: the greatest is minus the least of the negated costs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -19,17 +19,35 @@ from chainbound.solve.graph.search import Graph, distances, predecessors
 from chainbound.solve.graph.structure import Reachability, collapsed, end_components, staying
 from chainbound.solve.objective import End, Objective
 from chainbound.solve.reductions.cost_equation import equation_of_costs
+from chainbound.solve.reductions.hitting import away_from_the_target, toward_the_target
 
 
 class UndefinedTotalError(ArithmeticError):
     """From this state, costs of both signs can each add up without end."""
 
 
+class GainOnLoopError(ArithmeticError):
+    """A negative cost lies on a loop through this state, which can be kept for ever."""
+
+
 def total_cost(rows: Rows, objective: Objective, workspace: Workspace, sense: int, start: Floats | None) -> End:
     equation = equation_of_costs(rows, objective, sense)
-    equation = replace(equation, costs=-equation.costs) if sense == GREATEST else equation
-    solution = workspace.solve(sense, equation.rows, partial(_least_total, equation), start)
+    solution = workspace.solve(sense, equation.rows, partial(cost_problem, equation, objective, sense), start)
     return solution.as_end(sign=-sense, power=equation.power)
+
+
+def cost_problem(equation: Equation, objective: Objective, sense: int) -> Problem:
+    """Its values are the costs times minus the sense."""
+    equation = replace(equation, costs=-equation.costs) if sense == GREATEST else equation
+    if objective.must_arrive:
+        return _posed(equation, _until_arrival(equation, sense))
+    return _posed(equation, (_where_edges_vanish if equation.rows.edges_can_vanish() else _on_a_fixed_graph)(equation))
+
+
+def require_no_gain_on_loops(equation: Equation, among: Mask) -> None:
+    rows, gains = equation.rows, among & (equation.costs < 0)
+    if gains.any() and (gains := gains & ((group := end_components(rows, predecessors(rows), among)) >= 0)).any():
+        raise GainOnLoopError(int((group == group[gains.argmax()]).argmax()))
 
 
 class _Structure(NamedTuple):
@@ -47,11 +65,12 @@ class _Structure(NamedTuple):
     cycles: Components | None
     leaders: Ints | None = None
     may_loop: bool = False
+    routes: Callable[..., Iterator[Route]] | None = None
+    """In place of those of a total."""
 
 
-def _least_total(equation: Equation) -> Problem:
+def _posed(equation: Equation, found: _Structure) -> Problem:
     costs = equation.costs
-    found = (_where_edges_vanish if equation.rows.edges_can_vanish() else _on_a_fixed_graph)(equation)
     free, is_gain = found.finite & ~found.zero, costs < 0
     low = np.zeros(len(free))
     if not found.finite.all():
@@ -70,7 +89,7 @@ def _least_total(equation: Equation) -> Problem:
         guess=lambda: distances(found.graph.into, found.zero, found.finite).astype(float),
         may_loop=found.may_loop,
         cycles=found.cycles,
-        routes=partial(_routes, equation.moving, is_gain),
+        routes=found.routes or partial(_routes, equation.moving, is_gain),
     )
 
 
@@ -121,6 +140,35 @@ def _where_edges_vanish(equation: Equation) -> _Structure:
         cycles=reach.cycles,
         leaders=leaders,
         may_loop=bool(endless.any()),
+    )
+
+
+def _until_arrival(equation: Equation, sense: int) -> _Structure:
+    """Whatever may never stop is infinite, so a loop at no cost is no way out."""
+    rows, costs, moving = equation.rows, equation.costs, equation.moving
+    reach = Reachability(rows, ~moving, moving)
+    finite, graph, may_loop = reach.decided(-sense).surely, reach.graph, sense == LEAST and not reach.graph_is_fixed
+    rows, active = rows.avoiding(~finite) if may_loop and not finite.all() else rows, finite & moving
+    if may_loop:
+        require_no_gain_on_loops(replace(equation, rows=rows), active)
+    may_gain = distances(graph.into, active & (costs < 0), active) >= 0
+    zero = finite & ~may_gain
+    if costs.max() > 0:
+        zero &= Reachability(rows, ~moving, active & (costs == 0)).decided(GREATEST).surely
+    if may_loop and (group := end_components(rows, graph.into, active & ~zero & (costs == 0))).max() >= 0:
+        graph = collapsed(rows, group)
+        rows = graph.rows
+    return _Structure(
+        rows=rows,
+        graph=graph,
+        falling=~finite & (sense == GREATEST),
+        may_gain=may_gain,
+        zero=zero,
+        finite=finite,
+        cycles=reach.cycles,
+        leaders=graph.leaders,
+        may_loop=may_loop,
+        routes=partial(toward_the_target, zero & moving) if sense == LEAST else partial(away_from_the_target, ~moving),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure, exponent_of
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import GREATEST, LEAST
+from chainbound.rows.table import GREATEST, LEAST, Rows
 from chainbound.solve.equation import NO_COST, ONE_A_STEP
 from chainbound.solve.fixpoint.certify import Workspace
 from chainbound.solve.fixpoint.oracles import solve_with_oracles, structural_members
@@ -43,6 +43,11 @@ class Hitting:
         return solution.as_end(power=0 if is_in_steps else 1 - exponent_of(objective.rate))
 
 
+def hitting_problem(rows: Rows, objective: Objective, sense: int) -> Problem:
+    pose = _time if objective.quantity is Quantity.TIME else _probability
+    return pose(Reachability(rows, objective.target, objective.moving), sense)
+
+
 def _probability(reach: Reachability, sense: int) -> Problem:
     never, surely, graph = reach.decided(sense)
     return Problem(
@@ -55,11 +60,11 @@ def _probability(reach: Reachability, sense: int) -> Problem:
         sense=sense,
         guess=lambda: np.where(never, -float(len(never)), -reach.fewest * ~surely),
         cycles=reach.cycles,
-        routes=partial(_toward_the_target, reach.moving & surely) if sense == GREATEST else None,
+        routes=partial(toward_the_target, reach.moving & surely) if sense == GREATEST else None,
     )
 
 
-def _toward_the_target(sure: Mask, solution: Solution, gains: Floats) -> Iterator[Route]:
+def toward_the_target(sure: Mask, solution: Solution, gains: Floats) -> Iterator[Route]:
     yield out_of_loops(solution, gains, sure)
 
 
@@ -91,12 +96,16 @@ def _time(reach: Reachability, sense: int) -> Problem:
         guess=guess,
         may_loop=may_loop,
         cycles=reach.cycles,
-        routes=partial(_away_from_the_target, target) if sense == GREATEST else None,
+        routes=partial(away_from_the_target, target) if sense == GREATEST else None,
     )
 
 
-def _away_from_the_target(target: Mask, solution: Solution, _: Floats) -> Iterator[Route]:
+def away_from_the_target(target: Mask, solution: Solution, _: Floats) -> Iterator[Route]:
     """An infinite time is attained by getting to nodes that can miss the target for ever, and staying there."""
     rows = solution.rows
     goal = staying(rows, predecessors(rows), ~target, ~target)
-    yield Route(nodes=np.isinf(solution.known.low), goal=goal, barred=goal[rows.sources()] & ~goal[rows.indices])
+    yield Route(
+        nodes=np.isinf(solution.known.low) & ~solution.free,
+        goal=goal,
+        barred=goal[rows.sources()] & ~goal[rows.indices],
+    )
