@@ -4,8 +4,11 @@ A side *commits* to a strategy by keeping exactly the edges that it uses. That o
 is left is one that it can ensure. One commitment of each side gives the two bounds, whichever they are.
 
 The seeker improves on the values that it ensures. Their drift is in its favour, so it never loses by that, and never
-enters a loop. Its opponent needs only the best rows for those values.
+enters a loop. Its opponent needs only the best rows for those values. In a total with costs of both signs, each side
+is the seeker where it gains, so both improve.
 """
+
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +22,7 @@ from chainbound.solve.games.opening import opening
 from chainbound.solve.graph.search import predecessors
 from chainbound.solve.graph.structure import end_components
 from chainbound.solve.matrices import as_matrix, positions_in
-from chainbound.solve.objective import End, Quantity
+from chainbound.solve.objective import End
 from chainbound.solve.reductions.costs import require_no_gain_on_loops
 
 # These decide only how soon the strategies are found.
@@ -32,39 +35,64 @@ _BETTER = 1e-12  # of a row's mean absolute gain, by which another must beat it
 def by_strategy_iteration(game: Game, senses: Ints, tolerance: float) -> End:
     """`senses` has each node's own."""
     equation, objective, rows = game.equation, game.objective, game.equation.rows
-    is_total = objective.quantity is Quantity.COST and not objective.must_arrive
-    has_both_signs = equation.costs.min() < 0 < equation.costs.max()
+    has_both_signs = bool(equation.costs.min() < 0 < equation.costs.max())
     if objective.must_arrive or has_both_signs:
         require_no_gain_on_loops(equation, equation.moving)
-    first, sources = opening(game, senses), rows.sources()
-    seekers, played = senses == first.sense, rows.opposed_at(senses < 0)
-
-    def ensured(committed: Rows, sense: int) -> Solution:
-        """What the side with this sense has left, once it has committed."""
-        return game.solve(game.pose(committed, -sense), committed, senses == sense, tolerance / 2, finely=True)
-
-    strategy, before, idle = members_for(rows, first.gains), None, 0
+    first, both_seek = opening(game, senses), has_both_signs and not (objective.must_arrive or objective.discount)
+    side = partial(_Side, game, rows.opposed_at(senses < 0), tolerance, both_seek)
+    seeker, opponent, idle = side(first.sense, members_for(rows, first.gains)), None, 0
     for number in range(1, MAX_ROUNDS + 1):
         checkpoint("Strategy iteration, round %d", number)
-        own = ensured(_committed(rows, seekers, strategy), first.sense)
-        values = game.outer_values(own, -first.sense)
-        gains, found = gains_along(played, values, 1), game.end(own, -first.sense).enclosure
-        better = seekers & np.isfinite(values[:, 0]) & _beats(rows, best := members_for(rows, gains), own.rows, gains)
-        strategy = np.where(better[sources], best, strategy)
-        if better.any() and number < MAX_ROUNDS and not (before and _are_close(before, found, first.sense, tolerance)):
-            before = found
+        has_changed = seeker.improve()
+        if has_changed and seeker.has_gained and number < MAX_ROUNDS:
             continue
-
-        reply = members_for(rows, np.where(first.lost[sources], first.gains, gains))
-        other = ensured(_committed(rows, ~seekers, reply), -first.sense)
-        end = _between(game, own, other, seekers, first.sense)
-        if is_total and has_both_signs and not better.any():
-            losing = equation.moving & (equation.costs == 0) & (first.sense * values[:, 0] < 0)
-            better, strategy = _staying(other.rows, losing, seekers, strategy)
-        idle += 1
-        if end.enclosure.largest_error(objective.scale) <= tolerance or not better.any() or idle > _IDLE_ROUNDS:
+        if opponent is None or not both_seek:
+            reply = members_for(rows, np.where(first.lost[rows.sources()], first.gains, seeker.gains))
+            opponent = side(-first.sense, reply)
+        has_changed |= opponent.improve() and both_seek
+        end = _between(game, seeker.ensured, opponent.ensured, seeker.nodes, first.sense)
+        idle += not (both_seek and opponent.has_gained)
+        if end.enclosure.largest_error(objective.scale) <= tolerance or not has_changed or idle > _IDLE_ROUNDS:
             break
     return end
+
+
+class _Side:
+    """One side's strategy, and what its last commitment ensures."""
+
+    ensured: Solution
+    gains: Floats
+    """Of each entry for its own side, by the values that are ensured."""
+
+    def __init__(self, game: Game, rows: Rows, tolerance: float, may_lose: bool, sense: int, strategy: Floats) -> None:
+        """`rows` has each node's own sense. The side `may_lose` if a total can have either sign."""
+        self._game, self._rows, self._tolerance, self._may_lose = game, rows, tolerance, may_lose
+        self._sense, self._strategy, self._values = sense, strategy, np.full(rows.n_nodes, np.nan)
+        self.nodes, self.has_gained = rows.senses == sense, True
+
+    def improve(self) -> bool:
+        """Commit to the strategy, and then change it where another row is better. Returns whether any was."""
+        game, rows, sense = self._game, self._game.equation.rows, self._sense
+        committed = _committed(rows, self.nodes, self._strategy)
+        self.ensured = game.solve(game.pose(committed, -sense), committed, self.nodes, self._tolerance / 2, finely=True)
+        values = game.outer_values(self.ensured, -sense)
+        self.has_gained = not np.allclose(values[:, 0], self._values, rtol=self._tolerance, atol=0.0)
+        self._values, self.gains = values[:, 0], gains_along(self._rows, values, 1)
+        best = members_for(rows, self.gains)
+        better = self.nodes & np.isfinite(self._values) & _beats(rows, best, committed, self.gains)
+        if self._may_lose and not better.any():
+            better, best = self._staying()
+        before, self._strategy = self._strategy, np.where(better[rows.sources()], best, self._strategy)
+        return not np.array_equal(before, self._strategy)
+
+    def _staying(self) -> tuple[Mask, Floats]:
+        """Where the side expects to lose, a loop at no cost that its opponent keeps too is better than it looks."""
+        equation = self._game.equation
+        rows = _committed(equation.rows, ~self.nodes, self.ensured.members())
+        losing = equation.moving & (equation.costs == 0) & (self._sense * self._values < 0)
+        group = end_components(rows, predecessors(rows), losing)
+        stays = np.where(group[rows.sources()] == group[rows.indices], 0.0, -np.inf)
+        return self.nodes & (group >= 0), members_for(rows, stays)
 
 
 def _committed(rows: Rows, nodes: Mask, masses: Floats) -> Rows:
@@ -87,18 +115,6 @@ def _beats(rows: Rows, best: Floats, committed: Rows, gains: Floats) -> Mask:
 
     held = members_for(committed, gains)
     return total(best, gains) > total(held, gains) + _BETTER * total(held, np.nan_to_num(np.abs(gains), posinf=0.0))
-
-
-def _are_close(before: Enclosure, now: Enclosure, sense: int, tolerance: float) -> bool:
-    return bool(np.allclose(before.end(-sense), now.end(-sense), rtol=tolerance, atol=0.0))
-
-
-def _staying(rows: Rows, losing: Mask, seekers: Mask, strategy: Floats) -> tuple[Mask, Floats]:
-    """Where the seeker expects to lose, a loop at no cost that its opponent keeps too is better than it looks."""
-    group, sources = end_components(rows, predecessors(rows), losing), rows.sources()
-    stays = members_for(rows, np.where(group[sources] == group[rows.indices], 0.0, -np.inf))
-    changed = seekers & (group >= 0)
-    return changed, np.where(changed[sources], stays, strategy)
 
 
 def _between(game: Game, own: Solution, other: Solution, seekers: Mask, sense: int) -> End:
