@@ -31,7 +31,9 @@ lazy from .errors import ToleranceWarning as ToleranceWarning
 lazy from .errors import VerificationError as VerificationError
 lazy from .examples import example_path as example_path
 lazy from .formats.chains import read_chain as read_chain
+lazy from .formats.chains import read_mdp as read_mdp
 lazy from .formats.chains import write_chain as write_chain
+lazy from .formats.chains import write_mdp as write_mdp
 lazy from .formats.hmm import read_filter as read_filter
 lazy from .formats.hmm import read_hmm as read_hmm
 lazy from .formats.hmm import write_filter as write_filter

@@ -1,51 +1,53 @@
-"""Our own format for chains, which holds every built-in kind of row set."""
+"""Our own formats for chains and for models with actions, which hold every built-in kind of row set."""
 
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from chainbound.actions.choices import Choices
 from chainbound.arguments.checks import non_negative, real_array
-from chainbound.arguments.matrices import entries_of
-from chainbound.chain.intervals import checked_outflow, checked_rows
-from chainbound.chain.model import Chain
 from chainbound.chain.rewards import Rewards
-from chainbound.chain.row_sets import checked_vertices
 from chainbound.errors import InputError
-from chainbound.formats.documents import fields, names_from, positions_from, shaped
-from chainbound.formats.provenance import PROVENANCE, provenance_content, with_provenance
-from chainbound.numerics.arrays import Floats, Ints
-from chainbound.rows.kinds.base import Kind, Reader, Stated
+from chainbound.formats.choices import (
+    AnyModel,
+    Wanted,
+    choices_of,
+    coded,
+    model_of,
+    row_names,
+    stated_nominal,
+    stated_rows,
+    unobserved_rows,
+)
+from chainbound.formats.documents import checked_document, fields, format_of, names_from, positions_from, shaped
+from chainbound.formats.provenance import provenance_content, with_provenance
+from chainbound.formats.rows_json import kind_of, rows_content, sets_from
+from chainbound.formats.strict_json import parse_json
 from chainbound.rows.kinds.intervals import Intervals
 from chainbound.rows.kinds.registry import KINDS
-from chainbound.rows.sets import RowSets
 from chainbound.states.space import StateSpace
 from chainbound.states.valuations import Valuations
 
-OPTIONAL = [
-    "states",
-    "variables",
-    "labels",
-    "rewards",
-    "totals",
-    "rate",
-    "own_rates",
-    "loop_rates",
-    "nominal",
-    "description",
-    "unobserved",
-    "notes",
-    *PROVENANCE,
-]
-
+_OPTIONAL = ["states", "variables", "labels", "rewards", "nominal", "description", "unobserved", "notes"]
+_OPTIONAL += ["counts", "step", "account"]
+_ONLY_IN_CHAINS = ["totals", "rate", "own_rates", "loop_rates", "skipped", "stops"]
 _REWARD_KEYS = ["states", "transitions", "amounts"]
 
 
-def chain_content(chain: Chain) -> dict[str, Any]:
-    """A chain as plain data. A row with a user's optimiser has only its kind."""
+def read_json(text: str, wanted: Wanted) -> AnyModel:
+    if format_of(document := parse_json(text)) != "chainbound-mdp":
+        return _model_from(checked_document(document, "chain", ["rows"], _OPTIONAL + _ONLY_IN_CHAINS))
+    wanted.admit_actions('The "format" is "chainbound-mdp"')
+    return _model_from(checked_document(document, "mdp", ["choices", "rows"], _OPTIONAL))
+
+
+def chain_content(chain: AnyModel) -> dict[str, Any]:
+    """A chain or a model with actions as plain data. A row with a user's optimiser has only its kind."""
+    choices, rows, nominal = choices_of(chain), stated_rows(chain), stated_nominal(chain)
+    totals = getattr(chain, "totals", None)
     numbered, valuations = chain.states == range(len(chain.states)), chain.space.valuations
     content = {
         "description": chain.description,
@@ -57,26 +59,41 @@ def chain_content(chain: Chain) -> dict[str, Any]:
             "definitions": valuations.definitions,
         },
         "labels": {label: states.tolist() for label, states in chain.labels.items()},
-        "unobserved": [chain.space.index(name) for name in chain.unobserved],
+        "unobserved": unobserved_rows(chain),
         "rewards": {
-            name: {key: getattr(rewards, key).tolist() for key in _REWARD_KEYS}
+            name: {key: getattr(rewards, key).tolist() for key in _reward_keys(choices)}
             for name, rewards in chain.rewards.items()
         },
-        "totals": None if chain.totals is None else chain.totals.tolist(),
+        "totals": None if totals is None else totals.tolist(),
         "rate": chain.rate,
         "own_rates": None if chain.own_rates is None else chain.own_rates.tolist(),
         "loop_rates": None if chain.loop_rates is None else chain.loop_rates.tolist(),
         **provenance_content(chain),
-        "rows": _rows_content(chain.rows),
-        "nominal": None if chain.nominal is None or chain.rows.is_precise() else _rows_content(chain.nominal),
+        "choices": choices and _choices_content(choices),
+        "rows": rows_content(rows),
+        "nominal": None if nominal is None or rows.is_precise() else rows_content(nominal),
     }
     return {key: value for key, value in content.items() if value}
 
 
-def chain_from(content: dict[str, Any]) -> Chain:
-    if not isinstance(content["rows"], list) or not content["rows"]:
-        raise InputError(f"The rows are {content['rows']!r:.60}. Give a list with one for each state.")
-    size, labels = len(content["rows"]), content.get("labels", {})
+def _choices_content(choices: Choices) -> list[list[str]]:
+    names = list(map(choices.actions.__getitem__, choices.codes.tolist()))
+    return [names[first:end] for first, end in pairwise(choices.offsets.tolist())]
+
+
+def _choices_from(stated: list[Any], space: StateSpace) -> Choices:
+    for state, names in enumerate(stated):
+        if not (isinstance(names, list) and {*map(type, names)} <= {str}):
+            raise InputError(f"The choices of {space.names[state]!r} are {names!r:.60}. Give a list of texts.")
+    owners = np.repeat(np.arange(len(stated)), list(map(len, stated)))
+    return Choices.of(space.names, owners, *coded(name for names in stated for name in names))
+
+
+def _model_from(content: dict[str, Any]) -> AnyModel:
+    by_state = "choices" if "choices" in content else "rows"
+    if not isinstance(content[by_state], list) or not content[by_state]:
+        raise InputError(f"The {by_state} are {content[by_state]!r:.60}. Give a list with one for each state.")
+    size, labels = len(content[by_state]), content.get("labels", {})
     if (
         not isinstance(labels, dict)
         or not isinstance(content.get("rewards", {}), dict)
@@ -89,14 +106,18 @@ def chain_from(content: dict[str, Any]) -> Chain:
     }
     names = _valuations(content, size) if "variables" in content else names_from(content.get("states"), "The states")
     space = StateSpace(size, names, masks)
-    rows = _sets(content["rows"], space)
-    nominal = _sets(content["nominal"], space) if "nominal" in content else rows if rows.is_precise() else None
+    choices = _choices_from(content["choices"], space) if "choices" in content else None
+    rows, owners = sets_from(content["rows"], space, choices), choices or space.names
+    nominal = rows if rows.is_precise() else None
+    if "nominal" in content:
+        nominal = sets_from(content["nominal"], space, choices)
     if nominal is not None and not all(issubclass(KINDS[code], Intervals) for code in set(nominal.kinds.tolist())):
         raise InputError("The nominal rows are not all intervals. Give each with lower equal to upper.")
-    unobserved = tuple(
-        space.names[at] for at in positions_from(content.get("unobserved", []), size, "unobserved").tolist()
-    )
-    rewards = {name: _rewards(each, f"The reward {name!r}", space) for name, each in content.get("rewards", {}).items()}
+    unobserved = positions_from(content.get("unobserved", []), len(owners), "unobserved").tolist()
+    rewards = {
+        name: _rewards(each, f"The reward {name!r}", space, choices)
+        for name, each in content.get("rewards", {}).items()
+    }
     totals = abs(shaped(content["totals"], (size,), "The totals")) if "totals" in content else None
     rate = non_negative(content["rate"], "The rate", above_zero=True) if "rate" in content else None
     if rate is not None and not _is_power_of_two(rate):
@@ -107,30 +128,28 @@ def chain_from(content: dict[str, Any]) -> Chain:
     loop_rates = shaped(content["loop_rates"], (size, 2), '"loop_rates"') if "loop_rates" in content else None
     if loop_rates is not None and (rate is None or (np.diff(loop_rates, prepend=0) < 0).any()):
         raise InputError('"loop_rates" needs a "rate", and for each state two rates of at least 0, the lower first.')
-    chain = Chain(
-        space=space,
-        rows=rows,
-        nominal=nominal,
+    model = model_of(
+        space,
+        choices,
+        rows,
+        nominal,
         description=str(content.get("description", "sets of rows")),
-        unobserved=unobserved,
+        unobserved=tuple(owners[at] for at in unobserved),
         notes=tuple(map(str, content.get("notes", []))),
         rewards=rewards,
-        totals=totals,
-        rate=rate,
-        own_rates=own_rates,
-        loop_rates=loop_rates,
+        **{} if choices else {"totals": totals, "rate": rate, "own_rates": own_rates, "loop_rates": loop_rates},
     )
-    return with_provenance(chain, content)
+    return with_provenance(model, content)
 
 
 def _is_power_of_two(values: Any) -> bool:
     return bool((np.frexp(values)[0] == 0.5).all())
 
 
-def storable_content(chain: Chain) -> dict[str, Any]:
+def storable_content(chain: AnyModel) -> dict[str, Any]:
     content = chain_content(chain)
-    for name, row in zip(chain.states, content["rows"], strict=True):
-        if _kind_of(row) is None:
+    for name, row in zip(row_names(chain), content["rows"], strict=True):
+        if kind_of(row) is None:
             raise InputError(f"The row {name!r} is your own function, which no file can hold. Give it as a Hull.")
     return content
 
@@ -151,8 +170,12 @@ def _valuations(content: dict[str, Any], size: int) -> Valuations:
     return Valuations(size, partial(dict, columns), definitions)
 
 
-def _rewards(stated: Any, what: str, space: StateSpace) -> Rewards:
-    fields(stated, what, _REWARD_KEYS[:1], _REWARD_KEYS)
+def _reward_keys(choices: Choices | None) -> list[str]:
+    return [*_REWARD_KEYS, "choices"] if choices else _REWARD_KEYS
+
+
+def _rewards(stated: Any, what: str, space: StateSpace, choices: Choices | None) -> Rewards:
+    fields(stated, what, _REWARD_KEYS[:1], _reward_keys(choices))
     rewards = Rewards(shaped(stated["states"], (len(space.names), 2), what))
     if stated.get("transitions"):
         pairs = real_array(stated["transitions"], what, 2)
@@ -160,93 +183,6 @@ def _rewards(stated: Any, what: str, space: StateSpace) -> Rewards:
         rewards = Rewards(
             rewards.states, shaped(pairs, shape, what).astype(np.int64), shaped(stated.get("amounts"), shape, what)
         )
-    return rewards.check(what, space.names)
-
-
-def _rows_content(sets: RowSets) -> list[dict[str, Any]]:
-    return [sets.kind(state).to_json(sets.stated(state)) for state in range(len(sets.kinds))]
-
-
-def _sets(rows: Any, space: StateSpace) -> RowSets:
-    size = len(space.names)
-    if not isinstance(rows, list) or len(rows) != size:
-        raise InputError(f"The nominal rows are {rows!r:.60}. Give one for each of the {size} states.")
-    kinds, stated = zip(*(_read_row(row, name, size) for row, name in zip(rows, space.names, strict=True)), strict=True)
-    # A row that is not in the base has a self-loop there, until `mixed` replaces it.
-    in_base = [
-        Stated(to=np.array([state]), lower=np.ones(1), upper=np.ones(1)) if row.vertices or row.oracle else row
-        for state, row in enumerate(stated)
-    ]
-    lower = entries_of(_matrix([(row.to, row.lower) for row in in_base], size))
-    upper = entries_of(_matrix([(row.to, row.upper) for row in in_base], size))
-    outflow = checked_outflow(np.array([row.outflow or (np.nan, np.nan) for row in stated]), space)
-    base = checked_rows(lower, upper, space.names, outflow)
-    sets = RowSets.of_intervals(base)
-    for kind in dict.fromkeys(kinds):
-        sizes = np.array([row.size * (each is kind) for each, row in zip(kinds, stated, strict=True)])
-        if sizes.any():
-            sets = sets.mixed(RowSets.around(base, kind, sizes), sizes > 0)
-    owners = np.repeat(np.arange(size), [len(row.vertices) for row in stated])
-    oracles = {state: row.oracle for state, row in enumerate(stated) if row.oracle}
-    if len(owners) or oracles:
-        vertices = _matrix([vertex for row in stated for vertex in row.vertices], size)
-        others = RowSets.of_hulls(checked_vertices(vertices, owners, space), owners, oracles)
-        sets = sets.mixed(others, others.kinds > 0)
-    return sets
-
-
-def _kind_of(row: dict[str, Any]) -> type[Kind] | None:
-    return next((kind for kind in reversed(KINDS) if kind.claims(row)), None)
-
-
-def _read_row(row: Any, name: Hashable, n_states: int) -> tuple[type[Kind], Stated]:
-    what, row = f"Row {name!r}", row if isinstance(row, dict) else {}
-    if (kind := _kind_of(row)) is None:
-        known = ", ".join(each.name for each in KINDS if each.claims({"kind": each.name}))
-        raise InputError(f'{what} has the "kind" {row.get("kind")!r}. Give one of {known}.')
-    fields(row, what, ["kind", *kind.keys], kind.optional_keys)
-    return kind, kind.from_json(_Reader(content=row, name=name, what=what, n_states=n_states))
-
-
-@dataclass
-class _Reader:
-    content: dict[str, Any]
-    name: Hashable
-    what: str
-    n_states: int
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.content
-
-    def length(self, key: str) -> int:
-        if not isinstance(self.content[key], list):
-            raise InputError(f"{self.what}, {key}: {self.content[key]!r:.60} is no list. Give one.")
-        return len(self.content[key])
-
-    def numbers(self, key: str, *shape: int) -> Floats:
-        return shaped(self.content[key], shape, f"{self.what}, {key}")
-
-    def size(self, key: str, largest: float) -> float:
-        if not 0 <= (size := float(self.numbers(key))) <= largest:
-            raise InputError(f"{self.what}, {key}: {size} is no size. Give a number from 0 to {largest:g}.")
-        return size
-
-    def entries(self, key: str) -> tuple[Ints, Floats]:
-        to = positions_from(self.content["to"], self.n_states, self.what)
-        return to, self.numbers(key, len(to))
-
-    def objects(self, key: str, noun: str, keys: Collection[str]) -> list[Reader]:
-        if not self.length(key):
-            raise InputError(f"{self.what} has no {noun}. Give at least one.")
-        what = f"A {noun} of row {self.name!r}"
-        return [replace(self, content=fields(each, what, keys)) for each in self.content[key]]
-
-
-def _matrix(rows: list[tuple[Ints, Floats]], size: int) -> Any:
-    if not rows:
-        return sparse.csr_array((0, size))
-    columns, values = zip(*rows, strict=True)
-    numbers = np.repeat(np.arange(len(rows)), list(map(len, columns)))
-    matrix = sparse.csr_array((np.concatenate(values), (numbers, np.concatenate(columns))), shape=(len(rows), size))
-    matrix.eliminate_zeros()
-    return matrix
+    if choices and stated.get("choices"):
+        rewards = replace(rewards, choices=shaped(stated["choices"], (len(choices), 2), what))
+    return rewards.check(what, space.names, choices or ())

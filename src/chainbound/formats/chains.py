@@ -1,4 +1,4 @@
-"""Chain files, in the format that the extension names."""
+"""Files of chains and of models with actions, in the format that the extension names."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -6,17 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from chainbound.actions.model import MDP
 from chainbound.chain.account import Account
 from chainbound.chain.family import Family
 from chainbound.chain.model import Chain
 from chainbound.chain.steps import parse_step
 from chainbound.errors import InputError, LossWarning, listing
-from chainbound.formats.chain_json import OPTIONAL, chain_from, storable_content
+from chainbound.formats.chain_json import read_json, storable_content
 from chainbound.formats.checkers.drn import read_drn, write_drn
 from chainbound.formats.checkers.language import read_language
 from chainbound.formats.checkers.prism import read_prism, write_prism
 from chainbound.formats.checkers.umb import read_umb, write_umb
-from chainbound.formats.documents import parse_document, write_document
+from chainbound.formats.choices import AnyModel, Wanted
+from chainbound.formats.documents import write_document
 from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.chains import read_chain_table, read_counts, write_edge_list
 from chainbound.formats.tables.families import read_family
@@ -71,9 +73,33 @@ def read_chain(
     for memory, for drift and `by` a column, and the rows that they reject are widened unless `assume` is "markov".
     With `parameters`, a table's cells may be expressions in them. Each is a range, a number or an expression.
     """
-    options = Options(
-        **{name: value for name, value in locals().items() if name != "path"} | {"allowed": _mask(allowed)}
-    )
+    chain = read_as(Wanted.CHAIN, **locals())
+    assert isinstance(chain, Chain)
+    return chain
+
+
+def read_mdp(path: FilePath | Any, **options: Any) -> MDP:
+    """The model with actions in a file or a frame. A chain gives one with a single choice in each state.
+
+    The options are those of `read_chain`, and `action_column` for a table whose titles do not tell.
+    """
+    if isinstance(model := read_as(Wanted.MDP, path, **options), MDP):
+        return model
+    with naming(name_of(path)):
+        if model.rate is not None or isinstance(model.rows, Family):
+            raise InputError("A model with actions takes no rates and no shared parameters. Read this with read_chain.")
+        return replace(MDP.from_chains({"": model}), space=model.space, rewards=model.rewards, account=model.account)
+
+
+def read_model(path: FilePath | Any, **options: Any) -> AnyModel:
+    """A model with actions where the file has any, and else a chain. A log has them only with `action_column`."""
+    return read_as(Wanted.EITHER, path, **options)
+
+
+def read_as(wanted: Wanted, path: FilePath | Any, **given: Any) -> AnyModel:
+    options = Options(wanted, **given | {"allowed": _mask(given.get("allowed"))})
+    kind, parameters = options.peek("kind"), options.peek("parameters")
+    chain: AnyModel
     with naming(name_of(path)):
         ending = "" if is_frame(path) else extension(path)
         if ending == ".drn":
@@ -85,7 +111,7 @@ def read_chain(
         elif ending in (".pm", ".prism", ".nm", ".sm", ".jani"):
             chain = read_language(Path(path), options.take("constants"))
         elif ending == ".json":
-            chain = chain_from(parse_document(read_text(path), "chain", ["rows"], OPTIONAL))
+            chain = read_json(read_text(path), wanted)
         elif ending == ".toml":
             raise InputError("This is a study, and no chain. Give it to chainbound compare, or to read_study.")
         elif ending == ".mtx":
@@ -102,7 +128,7 @@ def read_chain(
     return replace(chain, account=chain.account or Account(len(chain.states), {}, "states"))
 
 
-def _with_named_step(chain: Chain, options: Options) -> Chain:
+def _with_named_step(chain: AnyModel, options: Options) -> AnyModel:
     """Where the reader had no use for `step`, it only says how long one is."""
     if not options.is_unused("step") or (given := options.take("step")) == "row":
         return chain
@@ -151,6 +177,13 @@ def write_chain(chain: Chain, path: FilePath, *, drop_rewards: bool = False) -> 
         message = f"The counts skip entries into {listing(missed)}, so ask about hitting those of the log itself."
         warnings.warn(message, LossWarning, 2)
     return write_atomically(files)
+
+
+def write_mdp(model: MDP, path: FilePath) -> None:
+    """Save a model with actions. Our own `.json` holds all of it."""
+    if extension(path) != ".json":
+        raise InputError(f"{path}: The extension names no format for a model with actions. Use .json.")
+    write_document(path, "mdp", storable_content(model))
 
 
 def _mask(allowed: Any) -> Any:

@@ -16,15 +16,21 @@ from chainbound.formats.text import FilePath, naming
 from chainbound.formats.writing import write_atomically
 from chainbound.numerics.arrays import Floats, Ints
 
-VERSIONS = {"chain": 2, "result": 2, "hmm": 1, "filter": 1}
+VERSIONS = {"chain": 2, "mdp": 1, "result": 2, "hmm": 1, "filter": 1}
 """The latest of each format. Each has only added keys, so earlier files are read as they are."""
 _DEEPEST_NAME = 20
 
 
 def parse_document(text: str, kind: str, required: Collection[str], optional: Collection[str] = ()) -> dict[str, Any]:
-    document = parse_json(text)
-    found = document.get("format") if isinstance(document, dict) else None
-    if found != f"chainbound-{kind}":
+    return checked_document(parse_json(text), kind, required, optional)
+
+
+def format_of(document: Any) -> Any:
+    return document.get("format") if isinstance(document, dict) else None
+
+
+def checked_document(document: Any, kind: str, required: Collection[str], optional: Collection[str]) -> dict[str, Any]:
+    if (found := format_of(document)) != f"chainbound-{kind}":
         raise InputError(f'The "format" is {found!r:.60}. This needs a file with "format": "chainbound-{kind}".')
     if (version := document.get("version")) not in range(1, VERSIONS[kind] + 1):
         raise InputError(

@@ -10,6 +10,7 @@ from scipy import sparse
 from chainbound.chain.model import Chain
 from chainbound.chain.sequences import Counts
 from chainbound.errors import InputError, listing
+from chainbound.formats.choices import Wanted
 from chainbound.numerics.arrays import Mask
 from chainbound.states.space import StateSpace
 
@@ -22,7 +23,8 @@ def flag(name: str) -> str:
 
 
 class Options:
-    def __init__(self, **given: Any) -> None:
+    def __init__(self, wanted: Wanted = Wanted.CHAIN, /, **given: Any) -> None:
+        self.wanted = wanted
         self._given = {name: value for name, value in given.items() if value is not None}
         self._unused = set(self._given)
 

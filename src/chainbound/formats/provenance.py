@@ -12,14 +12,14 @@ from chainbound.chain.model import Chain
 from chainbound.chain.skips import Skips
 from chainbound.chain.steps import parse_step
 from chainbound.errors import InputError
+from chainbound.formats.choices import AnyModel, row_names
 from chainbound.formats.documents import fields, positions_from, shaped
 
-PROVENANCE = ["counts", "step", "account", "skipped", "stops"]
 _NEARLY_WHOLE = 1e-13  # a heuristic: a count this near a whole number, relatively, is taken as that
 
 
-def provenance_content(chain: Chain) -> dict[str, Any]:
-    counts, skips = None if chain.counts is None else chain.counts.tocoo(), chain.skips or Skips(())
+def provenance_content(chain: AnyModel) -> dict[str, Any]:
+    counts, skips = None if chain.counts is None else chain.counts.tocoo(), getattr(chain, "skips", None) or Skips(())
     columns = () if counts is None else (counts.row.tolist(), counts.col.tolist(), counts.data.tolist())
     return {
         "counts": list(map(list, zip(*columns, strict=True))),
@@ -30,25 +30,30 @@ def provenance_content(chain: Chain) -> dict[str, Any]:
     }
 
 
-def with_provenance(chain: Chain, content: dict[str, Any]) -> Chain:
-    skipped, stops = (
-        tuple(chain.states[at] for at in sorted(positions_from(content.get(key, []), len(chain.states), f'"{key}"')))
-        for key in ("skipped", "stops")
-    )
-    return replace(
-        chain,
-        counts=_counts(content["counts"], len(chain.states)) if content.get("counts") else _counts_behind(chain),
+def with_provenance(model: AnyModel, content: dict[str, Any]) -> AnyModel:
+    size = len(model.states)
+    model = replace(
+        model,
+        counts=_counts(content["counts"], len(row_names(model)), size) if content.get("counts") else None,
         step=parse_step(content["step"]) if "step" in content else None,
         account=_account(content["account"]) if "account" in content else None,
-        skips=Skips(skipped, stops) if skipped else None,
     )
+    if not isinstance(model, Chain):
+        return model
+    skipped, stops = (
+        tuple(model.states[at] for at in sorted(positions_from(content.get(key, []), size, f'"{key}"')))
+        for key in ("skipped", "stops")
+    )
+    counts = _counts_behind(model) if model.counts is None else model.counts
+    return replace(model, counts=counts, skips=Skips(skipped, stops) if skipped else None)
 
 
-def _counts(stated: Any, size: int) -> sparse.csr_array:
+def _counts(stated: Any, n_rows: int, size: int) -> sparse.csr_array:
     triples = shaped(stated, (len(stated) if isinstance(stated, list) else 1, 3), "The counts")
-    wrong = (triples < 0) | ((triples >= size) | (triples % 1 > 0)) & [True, True, False]
-    refuse(triples, wrong, "The counts", f"Give two state numbers below {size}, and a count of at least 0.")
-    return sparse.csr_array((triples[:, 2], tuple(triples[:, :2].T.astype(np.int64))), (size, size))
+    wrong = (triples < 0) | ((triples >= [n_rows, size, 0]) | (triples % 1 > 0)) & [True, True, False]
+    remedy = f"Give a row's number below {n_rows}, a state's below {size}, and a count of at least 0."
+    refuse(triples, wrong, "The counts", remedy)
+    return sparse.csr_array((triples[:, 2], tuple(triples[:, :2].T.astype(np.int64))), (n_rows, size))
 
 
 def _counts_behind(chain: Chain) -> sparse.csr_array | None:
