@@ -28,7 +28,7 @@ def check(
     if not (target and within) and (target or within or avoid or plot):
         raise InputError("A backtest needs both --target and --within, as in --target D --within 1,3,5.")
     check_figure(plot, read.files([model]))
-    chain = read(model)
+    chain = read.chain(model)
     for note in how_it_was_read(chain):
         say(note)
     found = cb.check_chain(chain)

@@ -23,7 +23,7 @@ def convert(
 ) -> None:
     """Write a chain in another format."""
     check_output("The output", output, read.files([model]))
-    chain = read(model)
+    chain = read.chain(model)
     for note in how_it_was_read(chain):
         say(note)
     cb.write_chain(chain, output, drop_rewards=drop_rewards)

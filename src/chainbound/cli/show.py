@@ -20,7 +20,7 @@ _Entries = dict[tuple[int, int], Any]
 @reads_a_chain
 def show(read: Reader, model: ChainArgument, start: FromOption = None, output: FormatOption = Format.TABLE) -> None:
     """Show how a file is read: its counts, estimate and bounds."""
-    chain = read(model)
+    chain = read.chain(model)
     notes = how_it_was_read(chain) + list(_caveats(chain))
     sources = shown_states(chain, start, output, notes) if output is Format.TABLE else asked_states(chain, start)
     parts = {name: _entries(matrix, sources) for name, matrix in _matrices(chain).items() if matrix is not None}

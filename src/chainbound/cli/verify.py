@@ -21,7 +21,7 @@ def verify(
     if model is None and read.given:
         raise InputError("These options say how to read a model. Name its file too, or leave them out.")
     try:
-        cb.verify(result, None if model is None else read(model))
+        cb.verify(result, None if model is None else read.chain(model))
     except VerificationError as error:
         say(f"Not verified: {error}")
         raise typer.Exit(1) from None

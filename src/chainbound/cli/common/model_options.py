@@ -12,6 +12,7 @@ import typer
 import chainbound as cb
 from chainbound.cli.common.options import SheetOption, TableOption, names_in, numbers_in, share, split_outside
 from chainbound.errors import InputError
+lazy from chainbound.formats.chains import read_model
 
 _UNCERTAINTIES = {
     "relative": "Relative",
@@ -77,7 +78,14 @@ class Reader:
         """All that is read for these models."""
         return [*models, self.given.get("allowed")]
 
-    def __call__(self, path: Path) -> cb.Chain:
+    def chain(self, path: Path) -> cb.Chain:
+        """For a command that takes no model with actions."""
+        chain = self(path, cb.read_chain)
+        assert isinstance(chain, cb.Chain)
+        return chain
+
+    def __call__(self, path: Path, read: Callable[..., Any] | None = None) -> cb.Chain | cb.MDP:
+        """A model with actions if the file has any, unless `read` is another reader than `read_model`."""
         options = dict(self.given)
         uncertainty, step = options.pop("uncertainty", None), options.pop("with_step", None)
         options |= {name: names_in(options[name]) for name in _LISTS if name in options}
@@ -85,11 +93,15 @@ class Reader:
             options["parameters"] = _parameters(options["parameters"])
         if "confidence" in options:
             options["confidence"] = numbers_in(options["confidence"], "--confidence", share, "0.95")[0]
-        chain = cb.read_chain(path, **options)
+        chain: cb.Chain | cb.MDP = (read or read_model)(path, **options)
         chain = chain if uncertainty is None else chain.with_uncertainty(uncertainty_in(uncertainty))
         if step is not None and "/" in step:
             step = numbers_in(step, "--with-step", _quotient, "1/12")[0]
-        return chain if step is None else chain.with_step(step)
+        if step is None:
+            return chain
+        if not isinstance(chain, cb.Chain):
+            raise InputError("--with-step is for chains, and the model has actions. Leave it out.")
+        return chain.with_step(step)
 
 
 def _parameters(options: list[str]) -> dict[str, Any]:
@@ -126,8 +138,9 @@ def reads_a_chain(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def how_it_was_read(chain: cb.Chain) -> list[str]:
-    lines = [f"{len(chain.states):,} states, {chain.description}", *chain.notes]
+def how_it_was_read(chain: cb.Chain | cb.MDP) -> list[str]:
+    choices = f" and {len(chain.choices):,} choices" if isinstance(chain, cb.MDP) else ""
+    lines = [f"{len(chain.states):,} states{choices}, {chain.description}", *chain.notes]
     if chain.account is not None:
         lines.append(str(chain.account))
     if chain.step is not None:

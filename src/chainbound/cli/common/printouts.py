@@ -22,7 +22,7 @@ class Printout(NamedTuple):
 
 
 def write_printouts(
-    printout_of: Callable[[cb.Chain], Printout], read: Reader, models: list[Path], scheduler: str | None, output: Format
+    printout_of: Callable[[Any], Printout], read: Reader, models: list[Path], scheduler: str | None, output: Format
 ) -> None:
     """Several models get a first column that names them, and their names on their notes."""
     jobs, notes = [], []
@@ -39,7 +39,7 @@ def write_printouts(
     _said("", later)
 
 
-def _named_printout(printout_of: Callable[[cb.Chain], Printout], job: tuple[str, cb.Chain]) -> Printout:
+def _named_printout(printout_of: Callable[[Any], Printout], job: tuple[str, Any]) -> Printout:
     try:
         return printout_of(job[1])
     except InputError as error:
