@@ -27,6 +27,7 @@ SECTIONS = {
     "small": "chains",
     "balls": "chains",
     "hidden": "hidden",
+    "filter_bounds": "filtering",
     "cores": "scale",
     "shapes": "scale",
     "growth": "scale",

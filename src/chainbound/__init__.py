@@ -6,6 +6,10 @@ Each public name is imported on first use, so that the command starts quickly.
 lazy from .actions.model import MDP as MDP
 lazy from .actions.policy import Policy as Policy
 lazy from .analysis.confidence import confidence_interval as confidence_interval
+lazy from .analysis.filtering.bounds import FilterBounds as FilterBounds
+lazy from .analysis.filtering.bounds import filter_bounds as filter_bounds
+lazy from .analysis.filtering.stream import BoundsFilter as BoundsFilter
+lazy from .analysis.filtering.stream import BoundsState as BoundsState
 lazy from .analysis.records.check import BacktestRow as BacktestRow
 lazy from .analysis.records.check import Check as Check
 lazy from .analysis.records.check import check_chain as check_chain

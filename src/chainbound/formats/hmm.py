@@ -41,7 +41,9 @@ def write_hmm(hmm: HMM, path: FilePath) -> None:
 def read_filter(path: FilePath) -> Filter:
     """A filter that goes on where the saved one stopped."""
     with naming(path):
-        saved = parse_document(read_text(path), "filter", [*_MODEL, "risk", "loss", "steps", "weights"], ["states"])
+        saved = parse_document(
+            read_text(path), "filter", [*_MODEL, "risk", "loss", "steps", "weights"], ["states", "bounds"]
+        )
         stream = Filter(_model(saved), saved["risk"], saved["loss"])
         try:
             weights = np.array(saved["weights"], dtype=float)
@@ -53,15 +55,15 @@ def read_filter(path: FilePath) -> Filter:
 
 def write_filter(stream: Filter, path: FilePath) -> None:
     """Save a filter whole: its model, risk, loss and state."""
-    write_document(path, "filter", _filter_content(stream))
+    write_document(path, "filter", filter_content(stream))
 
 
 def most_filter_bytes(stream: Filter) -> int:
     """A limit on the size of the filter's file, whatever it goes on to observe."""
-    return len(document_bytes("filter", _filter_content(stream))) + _LONGEST_NUMBER * (stream.state.weights.size + 1)
+    return len(document_bytes("filter", filter_content(stream))) + _LONGEST_NUMBER * (stream.state.weights.size + 1)
 
 
-def _filter_content(stream: Filter) -> dict[str, Any]:
+def filter_content(stream: Filter) -> dict[str, Any]:
     steps, weights = stream.state
     state = {
         "risk": stream.risk.tolist(),

@@ -27,7 +27,7 @@ from chainbound.cli.common.options import (
 )
 from chainbound.cli.common.output import Format, write_columns, write_rows
 from chainbound.cli.common.readings import all_readings
-from chainbound.cli.common.terminal import say
+from chainbound.cli.filter.bounds import BoundColumns
 from chainbound.cli.filter.decisions import Decided, all_at_once, one_by_one
 from chainbound.cli.filter.delivery import deliver
 from chainbound.cli.filter.figure import DecisionsFigure
@@ -52,7 +52,7 @@ def filter(
     target: Annotated[list[str] | None, states_option("--target", "Add bounds on the time left to these.")] = None,
     within: WithinOption = None,
     uncertainty: Annotated[
-        str | None, typer.Option(metavar="KIND:SIZE", help="With --target: of future steps.")
+        str | None, typer.Option(metavar="KIND:SIZE", help="Of the transitions. Adds bounds for all such models.")
     ] = None,
     sheet: SheetOption = None,
     table: TableOption = None,
@@ -86,21 +86,24 @@ def filter(
         write_rows(output, *whole_table(scores))
         return
 
-    outlook = _outlook(hmm, names_in(target or [], hmm.states), within, uncertainty)
-    stream = cb.Filter(hmm, risks + [0.0] * bool(outlook), losses)  # the outlook needs the ordinary filter
-    saved = None if state is None else StateFile(state, stream, live)
+    outlook, bounds = _outlook(hmm, names_in(target or [], hmm.states), within, uncertainty, (losses, decisions))
+    stream = cb.Filter(hmm, risks + [0.0] * bool(target), losses)  # a target needs the ordinary filter
+    saved = None if state is None else StateFile(state, stream, bounds, live)
     suffixes = [f"_{each!r}".removesuffix(".0") for each in risks] if len(risks) > 1 else [""]
     columns = [*(["sequence"] if extras else []), "step", *(f"estimate{suffix}" for suffix in suffixes)]
     columns += [f"weight_{name}{suffix}" for suffix in suffixes for name in hmm.states] * weights
     columns += [f"{name}_{end}" for name in outlook for end in ("lower", "upper")]
+    columns += [] if bounds is None else bounds.titles
     stepwise, with_weights = live or saved is not None, weights or bool(outlook)
     if read is None or stepwise:
         readings = (reading for part in ([read] if read else parts) for reading in part.each())
-        blocks: Iterable[Decided] = one_by_one(stream, saved.watching(readings) if saved else readings, with_weights)
+        watched = saved.watching(readings) if saved else readings
+        blocks: Iterable[Decided] = one_by_one(stream, watched, with_weights, bounds)
     else:
         with executor_at(scheduler) as executor:
-            blocks = all_at_once(stream, read, with_weights, executor)
-    tables = _tables(blocks if figure is None else figure.watching(blocks), decisions, weights, list(outlook.values()))
+            blocks = all_at_once(stream, read, with_weights, bounds, executor)
+    blocks = blocks if figure is None else figure.watching(blocks)
+    tables = _tables(blocks, len(risks), decisions, weights, list(outlook.values()))
     if stepwise:
         deliver(output, columns, (row for each in tables for row in zip(*each, strict=True)), live, saved)
     else:
@@ -109,18 +112,23 @@ def filter(
         figure.write_watched()
 
 
-def _outlook(hmm: cb.HMM, target: list[str], within: str | None, uncertainty: str | None) -> dict[str, cb.Bounds]:
-    """Bounds from each state on the time to the target, and on the chance of a hit within each limit."""
-    if not target:
-        if within is not None or uncertainty is not None:
-            raise InputError("--within and --uncertainty are about a target. Name it with --target.")
-        return {}
-    widening = None if uncertainty is None else uncertainty_in(uncertainty)
-    chain = cb.Chain.from_matrix(hmm.transition, hmm.states, widening)
-    say(
-        "Any uncertainty applies to future steps. The present state is weighed by the ordinary filter, under the "
-        "nominal model."
+def _outlook(
+    hmm: cb.HMM, target: list[str], within: str | None, uncertainty: str | None, loss: tuple[Any, Sequence[Any]]
+) -> tuple[dict[str, cb.Bounds], BoundColumns | None]:
+    """The values for the ordinary filter to weigh. Under an uncertainty, the filter's bounds take them instead."""
+    if not target and within is not None:
+        raise InputError("--within is about a target. Name it with --target.")
+    if not target and uncertainty is None:
+        return {}, None
+    chain = cb.Chain.from_matrix(
+        hmm.transition, hmm.states, None if uncertainty is None else uncertainty_in(uncertainty)
     )
+    values = _life(chain, target, within) if target else {}
+    return (values, None) if uncertainty is None else ({}, BoundColumns(hmm, chain, values, loss))
+
+
+def _life(chain: cb.Chain, target: list[str], within: str | None) -> dict[str, cb.Bounds]:
+    """Bounds from each state on the time to the target, and on the chance of a hit within each limit."""
     chances = {
         f"within_{n}": cb.hitting_probability(chain, target, within=n) for n in limits_in(within) if n is not None
     }
@@ -128,13 +136,12 @@ def _outlook(hmm: cb.HMM, target: list[str], within: str | None, uncertainty: st
 
 
 def _tables(
-    blocks: Iterable[Decided], names: Sequence[Any], weights: bool, outlook: list[cb.Bounds]
+    blocks: Iterable[Decided], asked: int, names: Sequence[Any], weights: bool, outlook: list[cb.Bounds]
 ) -> Iterator[list[list[Any]]]:
-    """The columns for each block."""
+    """The columns for each block, for the first `asked` risks."""
     name_of = list(names).__getitem__
-    for extras, steps, decisions, found in blocks:
-        asked = len(decisions) - bool(outlook)
+    for extras, steps, decisions, found, bounded in blocks:
         columns: list[list[Any]] = [*extras, steps, *(list(map(name_of, decided)) for decided in decisions[:asked])]
         columns += found[:, :asked].reshape(len(found), -1).T.tolist() if weights else []
         columns += [end.tolist() for bounds in outlook for end in bounds.from_distribution(found[:, -1])]
-        yield columns
+        yield columns + bounded
