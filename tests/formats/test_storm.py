@@ -37,6 +37,21 @@ def test_storm_reads_back_what_we_write(tmp_path, name, seed):
     assert set(model.reward_models) == {"cost", "time"}
 
 
+@pytest.mark.parametrize("name", ["m.drn", "m.umb"])
+@pytest.mark.parametrize(("chance", "rest"), [("0.25", "0.75"), ("[0.25,0.5]", "[0.5,0.75]")])
+def test_storm_reads_back_a_model_with_actions(write, tmp_path, name, chance, rest):
+    source = CHOOSING.replace("CHANCE", chance).replace("REST", rest) + 'label "goal" = s=2;'
+    cb.write_mdp(ours := cb.read_mdp(write(source, "m.nm")), path := tmp_path / name)
+    build, is_wide = stormpy.build_model_from_umb if ".umb" in name else stormpy.build_model_from_drn, "[" in chance
+    options = stormpy.io.UmbImportOptions() if ".umb" in name else stormpy.io.DirectEncodingParserOptions()
+    options.build_choice_labeling = True
+    model = (build[stormpy.Interval] if is_wide and ".drn" in name else build)(path, options=options)
+    assert (model.nr_choices, model.choice_labeling.get_labels_of_choice(1)) == (4, {"pay"})
+    mode = {"uncertainty_resolution_mode": stormpy.UncertaintyResolutionMode.MAXIMIZE} if is_wide else {}
+    result = stormpy.model_checking(model, stormpy.parse_properties('Rmax=? [F "goal"]')[0], **mode)
+    assert result.get_value(0) == pytest.approx(cb.expected_cost(ours, "cost", "goal", aim="max").upper[0], rel=1e-4)
+
+
 QUEUE = """ctmc
 module m
   s : [0..2];
@@ -79,6 +94,27 @@ def test_bad_programs(write):
         cb.read_chain(write("dtmc\nmodule", "m.pm"))
     with pytest.raises(cb.InputError, match="decision process"):
         cb.read_chain(write("mdp\nmodule m s:[0..1]; [] s=0 -> (s'=1); [] true -> (s'=0); endmodule", "m.nm"))
+
+
+CHOOSING = """mdp
+module m
+  s : [0..2] init 0;
+  [try] s=0 -> CHANCE:(s'=1) + REST:(s'=0);
+  [pay] s=0 -> (s'=1);
+  [] s=1 -> (s'=2);
+endmodule
+rewards "cost" s=1 : 1; [try] true : 1; [pay] true : 3; endrewards
+"""
+
+
+@pytest.mark.parametrize(("chance", "rest", "costs"), [("0.25", "0.75", (4, 4)), ("[0.25,0.5]", "[0.5,0.75]", (3, 4))])
+def test_a_program_with_actions(write, chance, rest, costs):
+    model = cb.read_mdp(write(CHOOSING.replace("CHANCE", chance).replace("REST", rest), "m.nm"))
+    assert list(model.choices)[:3] == [("s=0", "try"), ("s=0", "pay"), ("s=1", 0)]
+    bounds = cb.expected_cost(model, "cost", "s=2", aim="min")
+    assert (bounds[0], bounds.policy("upper")["s=0"]) == (pytest.approx(costs), "pay")
+    with pytest.raises(cb.InputError, match="sum to"):
+        cb.read_mdp(write(CHOOSING.replace("CHANCE", chance).replace("REST", "0.1"), "m.nm"))
 
 
 WALK = """dtmc // const int N = 99;
@@ -220,7 +256,7 @@ def test_jani(write, pack, name):
         (jani(start=5), "starts at 5"),
         (jani(guard="≤"), "out-of-bounds"),
         (jani(chances=(0.5, 0.3)), "sum to 0.8"),
-        (jani().replace(b"dtmc", b"ma"), "a DTMC or a CTMC"),
+        (jani().replace(b"dtmc", b"ma"), "a DTMC, a CTMC or an MDP"),
         (jani()[:-9], "Storm cannot build"),
         (b"[1, 2]", "Storm cannot build"),
     ],

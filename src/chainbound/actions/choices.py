@@ -61,6 +61,11 @@ class Choices(Sequence[tuple[Hashable, Hashable]]):
         """The state of each choice."""
         return np.repeat(np.arange(len(self.states)), self.counts)
 
+    @property
+    def positions(self) -> Ints:
+        """Of each choice within its state."""
+        return np.asarray(np.arange(len(self)) - self.offsets[self.owners])
+
     def named(self, action: Hashable) -> Mask:
         """The choices of one action."""
         if str(action) not in self.actions:

@@ -48,6 +48,10 @@ class Rewards:
         found[np.append(keys, -1)[found] != wanted] = -1
         return np.vstack([self.amounts, [0, 0]])[found]
 
+    def on_choices(self, count: int) -> Floats:
+        """`choices`, also where it is empty."""
+        return self.choices if len(self.choices) else np.zeros((count, 2))
+
     def with_loops_accruing(self, loop_rates: Floats) -> Rewards:
         """In continuous time: each self-loop's amount, times its rate, joins what its state earns in a unit of time."""
         is_loop, states = np.equal(*self.transitions.T), self.states.copy()

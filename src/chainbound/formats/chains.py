@@ -13,14 +13,19 @@ from chainbound.chain.model import Chain
 from chainbound.chain.steps import parse_step
 from chainbound.errors import InputError, LossWarning, listing
 from chainbound.formats.chain_json import read_json, storable_content
-from chainbound.formats.checkers.drn import read_drn, write_drn
+from chainbound.formats.checkers.bmdp import is_bmdp, read_bmdp
+from chainbound.formats.checkers.drn import read_drn
+from chainbound.formats.checkers.drn_writing import write_drn
 from chainbound.formats.checkers.language import read_language
-from chainbound.formats.checkers.prism import read_prism, write_prism
-from chainbound.formats.checkers.umb import read_umb, write_umb
-from chainbound.formats.choices import AnyModel, Wanted
+from chainbound.formats.checkers.prism import read_prism
+from chainbound.formats.checkers.prism_writing import write_prism
+from chainbound.formats.checkers.umb import read_umb
+from chainbound.formats.checkers.umb_writing import write_umb
+from chainbound.formats.choices import AnyModel, Wanted, stated_rows
 from chainbound.formats.documents import write_document
 from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.chains import read_chain_table, read_counts, write_edge_list
+from chainbound.formats.tables.dialect import TextTable
 from chainbound.formats.tables.families import read_family
 from chainbound.formats.tables.frames import is_frame
 from chainbound.formats.tables.matrix_market import read_matrix_market
@@ -103,21 +108,22 @@ def read_as(wanted: Wanted, path: FilePath | Any, **given: Any) -> AnyModel:
     with naming(name_of(path)):
         ending = "" if is_frame(path) else extension(path)
         if ending == ".drn":
-            chain = read_drn(read_utf8(path))
-        elif ending == ".tra":
-            chain = read_prism(Path(path), kind)
+            chain = read_drn(read_utf8(path), wanted)
+        elif ending in (".tra", ".pexp"):
+            chain = read_prism(Path(path), options)
         elif ending == ".umb":
-            chain = read_umb(read_bytes(Path(path)))
+            chain = read_umb(read_bytes(Path(path)), wanted)
         elif ending in (".pm", ".prism", ".nm", ".sm", ".jani"):
-            chain = read_language(Path(path), options.take("constants"))
+            chain = read_language(Path(path), options.take("constants"), wanted)
         elif ending == ".json":
             chain = read_json(read_text(path), wanted)
         elif ending == ".toml":
             raise InputError("This is a study, and no chain. Give it to chainbound compare, or to read_study.")
         elif ending == ".mtx":
             chain = chain_of_matrix(read_matrix_market(read_text(path)), options)
+        elif isinstance(whole := open_table(path, options.take("sheet")), TextTable) and is_bmdp(whole.text):
+            chain = read_bmdp(whole.text, wanted)
         else:
-            whole = open_table(path, options.take("sheet"))
             chain = (read_chain_table if parameters is None else read_family)(
                 numbered_table(whole, options.take("table")), options
             )
@@ -143,47 +149,42 @@ def write_chain(chain: Chain, path: FilePath, *, drop_rewards: bool = False) -> 
     Another format is refused if it cannot hold the rows or the rewards. Of anything else that it cannot
     hold, a `LossWarning` tells.
     """
-    ending, file = extension(path), Path(path)
-    chain = replace(chain, rewards={}) if drop_rewards else chain
-    if isinstance(chain.rows, Family):
-        warnings.warn("The file holds each cell's own range, and not the parameters that they share.", LossWarning, 2)
-        chain = replace(chain, description=f"each cell on its own, from {chain.description}")
+    _write(chain, path, drop_rewards)
+
+
+def write_mdp(model: MDP, path: FilePath, *, drop_rewards: bool = False) -> None:
+    """Save a model with actions, in the same formats and by the same rules as `write_chain`."""
+    _write(model, path, drop_rewards)
+
+
+def _write(model: AnyModel, path: FilePath, drop_rewards: bool) -> None:
+    ending, file, rows = extension(path), Path(path), stated_rows(model)
+    model = replace(model, rewards={}) if drop_rewards else model
+    if isinstance(rows, Family):
+        warnings.warn("The file holds each cell's own range, and not the parameters that they share.", LossWarning, 3)
+        model = replace(model, description=f"each cell on its own, from {model.description}")
     if ending == ".json":
-        return write_document(path, "chain", storable_content(chain))
+        return write_document(path, "mdp" if isinstance(model, MDP) else "chain", storable_content(model))
     with naming(path):
         if ending not in (".drn", ".tra", ".umb", ".csv", ".tsv"):
             raise InputError("The extension names no format. Use .json, .drn, .tra, .umb, .csv or .tsv.")
-        if chain.rows.kinds.any() or (chain.rate and ending in (".csv", ".tsv")):
+        if rows.kinds.any() or (model.rate and ending in (".csv", ".tsv")):
             raise InputError(
-                f"The format holds only intervals of probabilities, and the chain is: {chain.description}. Write .json."
+                f"The format holds only intervals of probabilities, and the model is: {model.description}. Write .json."
             )
         if ending in (".csv", ".tsv"):
-            if chain.rewards:
-                raise InputError(
-                    "A table of transitions cannot hold rewards. Write .json or .umb, or drop the rewards."
-                )
-            if chain.labels:
-                warnings.warn("A table of transitions cannot hold labels, so they are left out.", LossWarning, 2)
-            files = {file: write_edge_list(chain, "," if ending == ".csv" else "\t")}
+            files = {file: write_edge_list(model, "," if ending == ".csv" else "\t")}
+        elif ending == ".tra":
+            files = write_prism(model, file)
         else:
-            files = (
-                write_prism(chain, file)
-                if ending == ".tra"
-                else {file: (write_drn if ending == ".drn" else write_umb)(chain)}
-            )
-    if chain.nominal is not None and not chain.rows.is_precise():
-        warnings.warn("The format holds the bounds, but not the matrix behind the estimate.", LossWarning, 2)
-    if chain.skips is not None and (missed := [name for name in chain.skips.states if name not in chain.skips.stops]):
+            files = {file: (write_drn if ending == ".drn" else write_umb)(model)}
+    if model.nominal is not None and not rows.is_precise():
+        warnings.warn("The format holds the bounds, but not the matrix behind the estimate.", LossWarning, 3)
+    skips = model.skips if isinstance(model, Chain) else None
+    if skips is not None and (missed := [name for name in skips.states if name not in skips.stops]):
         message = f"The counts skip entries into {listing(missed)}, so ask about hitting those of the log itself."
-        warnings.warn(message, LossWarning, 2)
+        warnings.warn(message, LossWarning, 3)
     return write_atomically(files)
-
-
-def write_mdp(model: MDP, path: FilePath) -> None:
-    """Save a model with actions. Our own `.json` holds all of it."""
-    if extension(path) != ".json":
-        raise InputError(f"{path}: The extension names no format for a model with actions. Use .json.")
-    write_document(path, "mdp", storable_content(model))
 
 
 def _mask(allowed: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from itertools import count
 from typing import Any
@@ -69,6 +70,13 @@ def coded[Name: Hashable](names: Iterable[Name]) -> tuple[list[Name], Ints]:
     places = defaultdict[Name, int](count().__next__)
     codes = np.fromiter(map(places.__getitem__, names), np.int64)
     return list(places), codes
+
+
+def with_space(model: AnyModel, space: StateSpace) -> AnyModel:
+    """With other names or labels for its states."""
+    if isinstance(model, MDP):
+        return replace(model, space=space, choices=replace(model.choices, states=space.names))
+    return replace(model, space=space)
 
 
 def model_of(

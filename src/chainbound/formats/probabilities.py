@@ -1,4 +1,4 @@
-"""From probabilities as a file prints them (`0.1`, `1/3`, `[0.1, 0.2]`) to a chain, and back."""
+"""From probabilities as a file prints them (`0.1`, `1/3`, `[0.1, 0.2]`) to a model, and back."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from chainbound.actions.building import from_entries
+from chainbound.actions.choices import Choices
+from chainbound.actions.model import MDP
+from chainbound.arguments.matrices import entries_of
 from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
+from chainbound.formats.choices import AnyModel, stated_rows
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import LARGEST, ULP
 from chainbound.rows.intervals import MOST_PROBABLE
+from chainbound.states.space import StateSpace
 
 EXACT = Context(prec=400)
 """Arithmetic that loses nothing that a double could show."""
@@ -66,16 +72,19 @@ class Transitions:
     radii: Callable[[], Floats] | None = field(default=None, repr=False)
     """In a table: how far rounding may have moved each. One rounded row then shows that all are."""
     are_rates: bool = False
+    choices: Choices | None = None
+    """In a model with actions. Each source is then the number of one."""
 
-    def chain(
+    def model(
         self, names: Sequence[Hashable], labels: Mapping[str, Ints] | None = None, absorbing: Mask | None = None
-    ) -> Chain:
-        """States `absorbing` have no row."""
-        size, loops = len(names), np.flatnonzero([] if absorbing is None else absorbing)
+    ) -> AnyModel:
+        """The states or choices `absorbing` have no row."""
+        row_names, loops = self.choices or names, np.flatnonzero([] if absorbing is None else absorbing)
+        size, stuck = len(row_names), [names[at] for at in self._states_of(loops).tolist()]
         self._check(names)
-        notes = [f"States without a row absorb: {listing([names[at] for at in loops.tolist()])}."] if len(loops) else []
+        notes = [f"States without a row absorb: {listing(stuck)}."] if stuck else []
         loops = loops[: 0 if self.are_rates else None]
-        sources, targets = _with(self.sources, loops), _with(self.targets, loops)
+        sources, targets = _with(self.sources, loops), _with(self.targets, self._states_of(loops))
         lower = _with(np.ascontiguousarray(self.ends[:, 0]), np.ones(len(loops)))
         upper = lower if np.array_equal(*self.ends.T) else _with(self.ends[:, 1], np.ones(len(loops)))
 
@@ -93,24 +102,38 @@ class Transitions:
         outflow, (radius, rounded) = self._outflow(is_wide), self._rounding(size, sources, targets, lower, upper)
         imprecise = is_wide | (outflow[:, 0] < outflow[:, 1])
         if not (imprecise.any() or rounded.any()) and (exact := matrix(lower)).data.max(initial=0) <= 1:
-            chain = Chain.from_matrix(exact, names, labels=labels)
+            chain = self._between(exact, exact, names, labels)
         else:
             outflow[~imprecise | (np.bincount(sources, radius, size) > 0)] = np.nan
             widened = matrix(np.maximum(lower - radius, 0.0) if rounded.any() else lower), matrix(upper + radius)
-            chain = Chain.from_intervals(
-                *widened, names, labels=labels, outflow=None if np.isnan(outflow).all() else outflow
-            )
+            chain = self._between(*widened, names, labels, None if np.isnan(outflow).all() else outflow)
         if rounded.any():
-            which = listing([names[at] for at in np.flatnonzero(rounded).tolist()])
+            which = listing([row_names[at] for at in np.flatnonzero(rounded).tolist()])
             notes.append(
                 f"Some rows miss 1 by rounding ({which}), so {'those are' if self.radii is None else 'every row is'} "
                 "read as intervals of half the last digit. That width is rounding, and holds no sampling error."
             )
         if rounded.any() and not imprecise.any():
             shares = lower / np.where(rounded, np.bincount(sources, lower, size), 1.0)[sources]
-            chain = replace(chain, nominal=Chain.from_matrix(matrix(shares)).rows, description="probabilities")
+            nominal = self._between(estimate := matrix(shares), estimate, names, None).rows
+            chain = replace(chain, nominal=nominal, description="probabilities")
             notes[-1] += " The estimate divides each row by its sum."
         return replace(chain, notes=tuple(notes))
+
+    def _states_of(self, sources: Ints) -> Ints:
+        return sources if self.choices is None else self.choices.owners[sources]
+
+    def _between(
+        self, lower: Any, upper: Any, names: Sequence[Hashable], labels: Any, outflow: Floats | None = None
+    ) -> AnyModel:
+        """From square matrices. With actions, their columns past the states are empty."""
+        if self.choices is not None:
+            least, space = entries_of(lower), StateSpace(len(names), names, labels)
+            most = least if upper is lower else entries_of(upper)
+            return from_entries(MDP, space, self.choices, least, most, outflow=outflow)
+        if upper is lower:
+            return Chain.from_matrix(lower, names, labels=labels)
+        return Chain.from_intervals(lower, upper, names, labels=labels, outflow=outflow)
 
     def _rounding(self, size: int, sources: Ints, targets: Ints, lower: Floats, upper: Floats) -> tuple[Floats, Mask]:
         """How far to widen each entry, and which rows miss 1 by no more than their printed digits explain."""
@@ -128,7 +151,7 @@ class Transitions:
             radius[suspects] = significant_digits(upper[suspects])
         else:
             radius[: len(self.sources)] = self.radii()
-            stays = np.bincount(sources, (sources == targets) & (lower == 1), size) > 0
+            stays = np.bincount(sources, (self._states_of(sources) == targets) & (lower == 1), size) > 0
             is_lone = np.bincount(sources, upper > 0, size) == 1
             radius[(stays & is_lone)[sources]] = 0
         is_wrong = misses(np.maximum(lower - radius, 0), upper + radius) | (error == 0)
@@ -141,13 +164,14 @@ class Transitions:
 
     def _check(self, names: Sequence[Hashable]) -> None:
         lower, upper = self.ends.T
-        outside = (np.minimum(self.sources, self.targets) < 0) | (np.maximum(self.sources, self.targets) >= len(names))
+        states = self._states_of(self.sources)
+        outside = (np.minimum(states, self.targets) < 0) | (np.maximum(states, self.targets) >= len(names))
         wrong = outside | ~self.are_valid()
         if wrong.any():
             at = int(wrong.argmax())
             place = f"Transition {at}" if self.lines is None else f"Line {self.lines[at]}"
             if outside[at]:
-                state = max(self.sources[at], self.targets[at], key=abs)
+                state = max(states[at], self.targets[at], key=abs)
                 raise InputError(f"{place}: there is no state {state}. Number them 0 to {len(names) - 1}.")
             what, allowed = ("rate", "of at least 0") if self.are_rates else ("probability", "between 0 and 1")
             remedy = "Put the lower bound first." if lower[at] > upper[at] else f"Give values {allowed}."
@@ -158,7 +182,7 @@ class Transitions:
         outflow = np.full((len(is_wide), 2), np.nan)
         if self.text is None:
             return outflow
-        for at in np.flatnonzero((self.sources == self.targets) & (self.ends[:, 1] > 0.5)).tolist():
+        for at in np.flatnonzero((self._states_of(self.sources) == self.targets) & (self.ends[:, 1] > 0.5)).tolist():
             if (text := self.text(at)) not in ("1", "[1, 1]") and ("[" in text or is_wide[self.sources[at]]):
                 outflow[self.sources[at]] = [max(float(EXACT.subtract(1, end)), 0.0) for end in exact_ends(text)[::-1]]
         return outflow
@@ -167,7 +191,7 @@ class Transitions:
         keys = self.sources.astype(np.int64) * len(names) + self.targets
         order = np.argsort(keys, kind="stable")
         first, second = order[np.argmin(np.diff(keys[order])) :][:2]
-        source, target = names[self.sources[first]], names[self.targets[first]]
+        source, target = (self.choices or names)[self.sources[first]], names[self.targets[first]]
         return InputError(
             f"Lines {lines[first]} and {lines[second]} both give the transition from {source!r} to {target!r}. Keep "
             "one."
@@ -180,13 +204,13 @@ def _of_rates(lower: Any, upper: Any, names: Sequence[Hashable], labels: Mapping
     return replace(chain, loop_rates=loop_rates) if loop_rates.any() else chain
 
 
-def printed_entries(chain: Chain) -> Iterator[tuple[int, int, str, str]]:
-    """Each possible transition's source, target and two ends, in digits that read back as the same chain."""
-    rows = chain.rows.base
-    possible, exact_loops = rows.upper > 0, not rows.is_precise()
+def printed_entries(model: AnyModel) -> Iterator[tuple[int, int, str, str]]:
+    """Each possible transition's state or choice, its target and two ends, in digits that read back as the same."""
+    rows = stated_rows(model).base
+    possible, exact_loops, owners = rows.upper > 0, not rows.is_precise(), rows.loop_targets().tolist()
     columns = (values[possible].tolist() for values in (rows.sources(), rows.indices, rows.lower, rows.upper))
     for source, target, lower, upper in zip(*columns, strict=True):
-        if source == target and upper > 0.5 and exact_loops:
+        if exact_loops and upper > 0.5 and owners[source] == target:
             outflows = ((1 - np.array([lower, upper])) - rows.loop_tails[source]).tolist()
             least, most = (str(EXACT.subtract(1, Decimal(repr(outflow)))) for outflow in outflows)
             yield source, target, least if lower > 0.5 else repr(lower), most

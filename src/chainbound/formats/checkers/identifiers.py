@@ -9,7 +9,7 @@ _KEYWORDS = re.compile(
     r"|(?:po)?(?:mdp|pta)|(?:end)?(?:invariant|module|observables|rewards|system)|endinit|nondeterministic|observable"
     r"|of|prob|probabilistic|rate|stochastic|true"
 )
-_ORIGINAL = re.compile(r"^# (\w+) stands for (\S*)", re.MULTILINE)
+_ORIGINAL = re.compile(r"^(?:#|//) (\w+) stands for (\S*)", re.MULTILINE)
 
 
 def identifiers(names: Collection[str]) -> dict[str, str]:
@@ -26,8 +26,13 @@ def identifiers(names: Collection[str]) -> dict[str, str]:
     return spellings
 
 
-def comments_on(spellings: Mapping[str, str]) -> list[str]:
-    return [f"# {word} stands for {quote(name, safe='')}" for name, word in spellings.items() if word != name]
+def action_words(actions: Collection[str]) -> dict[str, str]:
+    """The same for actions, of which one may have no name."""
+    return identifiers([name for name in actions if name]) | {"": ""}
+
+
+def comments_on(spellings: Mapping[str, str], mark: str = "#") -> list[str]:
+    return [f"{mark} {word} stands for {quote(name, safe='')}" for name, word in spellings.items() if word != name]
 
 
 def originals_in(comments: str) -> dict[str, str]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from chainbound.chain.model import Chain
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
+from chainbound.formats.choices import AnyModel
 from chainbound.formats.probabilities import Transitions
 from chainbound.numerics.arrays import Floats, Ints, Mask
 
@@ -34,7 +34,10 @@ class Jumps(NamedTuple):
     """Checkers need a jump from each state, so one that has none gets a self-loop, which earns nothing."""
 
     @classmethod
-    def of(cls, chain: Chain) -> Jumps:
+    def of(cls, chain: AnyModel) -> Jumps | None:
+        """None for a model in steps."""
+        if chain.rate is None:
+            return None
         if not chain.rows.is_precise():
             raise InputError("Model checkers take only exact rates, and this chain has intervals of them. Write .json.")
         loops = np.zeros(len(chain.states)) if chain.loop_rates is None else chain.loop_rates[:, 0]

@@ -2,35 +2,34 @@
 
 import re
 import warnings
-from dataclasses import replace
 
 import numpy as np
 
-from chainbound.chain.model import Chain
 from chainbound.errors import InputError, LossWarning
+from chainbound.formats.choices import AnyModel, with_space
 from chainbound.numerics.arrays import Ints
 from chainbound.states.space import StateSpace
 from chainbound.states.valuations import Valuations
 
 
-def named_by(chain: Chain, valuations: Valuations | None) -> Chain:
-    """A numbered chain, with its variables for names if it has any."""
-    return chain if valuations is None else replace(chain, space=StateSpace(len(valuations), valuations, chain.labels))
+def named_by(model: AnyModel, valuations: Valuations | None) -> AnyModel:
+    """A numbered model, with its variables for names if it has any."""
+    return model if valuations is None else with_space(model, StateSpace(len(valuations), valuations, model.labels))
 
 
-def checker_labels(chain: Chain) -> dict[str, Ints]:
+def checker_labels(chain: AnyModel) -> dict[str, Ints]:
     labels = dict(chain.labels)
     if (valuations := chain.space.valuations) is not None:
         if valuations.definitions:
-            warnings.warn("The format holds the variables, but not the constants and formulas.", LossWarning, 4)
+            warnings.warn("The format holds the variables, but not the constants and formulas.", LossWarning, 5)
     elif [str(name) for name in chain.states] != [str(at) for at in range(len(chain.states))]:
-        warnings.warn("The format numbers its states, so their names are written as labels.", LossWarning, 4)
+        warnings.warn("The format numbers its states, so their names are written as labels.", LossWarning, 5)
         for at, name in enumerate(chain.states):
             label = f"state_{name}" if str(name).isdecimal() else str(name)
             if list(labels.setdefault(label, np.array([at]))) != [at]:
                 raise InputError(f"{label!r} is both a state and a label on other states. Rename one of them.")
     if "init" not in labels:  # checkers need one
-        warnings.warn("The chain has no initial state, so the first is labelled init.", LossWarning, 4)
+        warnings.warn("The model has no initial state, so the first is labelled init.", LossWarning, 5)
         labels["init"] = np.array([0])
     for label in [*labels, *chain.rewards]:
         if re.search(r'["\x00-\x1f]', label):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from chainbound.chain.model import Chain
 from chainbound.errors import InputError
 from chainbound.formats.checkers.programs import JaniProgram, PrismProgram, Program
 from chainbound.formats.checkers.umb import Archive
+from chainbound.formats.choices import AnyModel, Wanted
 from chainbound.formats.text import extension, read_utf8
 from chainbound.runtime.extras import optional
 
@@ -19,14 +19,14 @@ _COMPLAINT = re.compile(r"actually sum to ([\d.]+)\)|evaluates to value ([\d.]+)
 _OVERLAP, _OUTSIDE, _OUTSIDE_BIT = "overlap_guards", "out_of_bounds", "_OutOfBoundsBit"  # Storm's names
 
 
-def read_language(path: Path, constants: Any) -> Chain:
+def read_language(path: Path, constants: Any, wanted: Wanted) -> AnyModel:
     is_jani = extension(path) == ".jani"
     stormpy = optional("stormpy", "storm", "JANI" if is_jani else "The PRISM language")
     text = read_utf8(path).decode().removeprefix("\ufeff")
     level = stormpy.developer.get_log_level()
     stormpy.developer.set_log_level(stormpy.developer.LogLevel.OFF)  # it would print among the results
     try:
-        return _chain((JaniProgram if is_jani else PrismProgram)(stormpy, text, constants))
+        return _checked((JaniProgram if is_jani else PrismProgram)(stormpy, text, constants)).model(wanted)
     except (RuntimeError, stormpy.exceptions.StormError) as error:
         reason = re.sub(r"^\w+Exception: ", "", " ".join(str(error).split())).rstrip(".")
         reason = reason if len(reason) < 500 else f"{reason[:300]} ... {reason[-150:]}"
@@ -35,14 +35,14 @@ def read_language(path: Path, constants: Any) -> Chain:
         stormpy.developer.set_log_level(level)
 
 
-def _chain(program: Program) -> Chain:
+def _checked(program: Program) -> Archive:
     """Storm's check of sums has no tolerance, and passes over intervals. In those cases we check the sums.
 
     A state with one command shows that command's sum in its row. So a second build is needed only if Storm marks a
     state with several commands, or with a variable out of range.
     """
     if program.parsed.model_type.name == "CTMC":  # rates may have any sum
-        return _built(program, program.parsed, checks=True, marks=False).chain()
+        return _built(program, program.parsed, checks=True, marks=False)
     may_mark = _OVERLAP not in program.text and _OUTSIDE not in program.text
     sums_are_checked = not program.has_intervals()
     try:
@@ -56,7 +56,7 @@ def _chain(program: Program) -> Chain:
         if not may_mark or any(map(len, marked)):
             _check_sums(_built(program, program.fresh(as_automaton=True), checks=True, marks=False))
         _check_sums(archive)
-    return archive.chain()
+    return archive
 
 
 def _check_sums(archive: Archive) -> None:
@@ -75,6 +75,7 @@ def _built(program: Program, parsed: Any, checks: bool, marks: bool) -> Archive:
     options.set_build_all_labels()
     options.set_build_all_reward_models()
     options.set_build_state_valuations()
+    options.set_build_choice_labels(parsed.model_type.name == "MDP")
     options.set_exploration_checks(checks)
     options.set_add_overlapping_guards_label(marks)
     options.set_add_out_of_bounds_state(marks and not checks)

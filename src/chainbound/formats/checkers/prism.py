@@ -1,142 +1,99 @@
-"""Explicit files: `.tra` with the labels and rewards beside it, in PRISM's dialect or in Storm's."""
+"""Reading explicit files: `.tra` with the labels and rewards beside it, or `.pexp`, which holds them all."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from chainbound.chain.model import Chain
+from chainbound.actions.choices import Choices
+from chainbound.actions.model import MDP
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
-from chainbound.formats.checkers.identifiers import comments_on, identifiers, originals_in
-from chainbound.formats.checkers.jumps import Jumps
-from chainbound.formats.checkers.labels import checker_labels, labels_by_state
+from chainbound.formats.checkers.identifiers import originals_in
 from chainbound.formats.checkers.lines import Lines, split_head
-from chainbound.formats.checkers.printed_variables import read_sta, write_sta
-from chainbound.formats.checkers.repeats import adding_up, are_repeated, keys_of, paid_entries, with_mean_amounts
-from chainbound.formats.checkers.siblings import sibling, siblings
-from chainbound.formats.options import flag
-from chainbound.formats.probabilities import Transitions, declared_states, printed_entries
-from chainbound.formats.text import naming, read_utf8
-from chainbound.numerics.arrays import Ints, Mask
+from chainbound.formats.checkers.printed_variables import read_sta
+from chainbound.formats.checkers.repeats import are_repeated, keys_of, paid_by_choice, paid_entries, with_mean_amounts
+from chainbound.formats.checkers.siblings import siblings
+from chainbound.formats.checkers.transition_lists import Listed, actions_on, read_transitions
+from chainbound.formats.choices import AnyModel, coded, with_space
+from chainbound.formats.options import Options
+from chainbound.formats.text import extension, naming, read_utf8
+from chainbound.numerics.arrays import Ints
 from chainbound.states.space import StateSpace
 
 _DECLARATION = re.compile(r'(\d+)\s*=\s*"([^"]*)"')
-_MOST_ISOLATED = 100_000  # states. Each takes memory here, and no room in the file.
-_ON_ACTIONS = "so this is a decision process and no chain. Give a model without actions."
+_STORM_DECLARATION = re.compile(r"\s*#DECLARATION(.*?)#END", re.DOTALL)
+_SECTION = re.compile(
+    rb"^(?:# Reward structure.*\n)?# (States|Labels|State rewards|Transition rewards)[ \t\r]*$", re.MULTILINE
+)
+_ENDINGS = {b"States": ".sta", b"Labels": ".lab", b"State rewards": ".srew", b"Transition rewards": ".trew"}
+
+type _Parts = dict[str, tuple[str, Callable[[], bytes]]]
+"""For each ending, such as `.lab`: a name for messages, and what gives the content."""
 
 
-def read_prism(path: Path, kind: str | None) -> Chain:
-    """`kind` tells of rates where the file does not."""
-    comments, head, start, line = split_head(data := read_utf8(path))
-    head = head.partition("#")[0].strip()
-    declared = re.search(r"\(I?([CD]TMC)\)", f"{comments}({head.upper()})")
-    are_rates = declared[1] == "CTMC" if declared else kind == "rates"
-    if head.lower() == "mdp" or len(head.split()) > 2:
-        raise InputError(f"Line {line}: {head[:60]!r} declares actions, {_ON_ACTIONS}")
-    counts = None if head.lower() in ("dtmc", "ctmc") else head.split()
-    size = (
-        None if counts is None else declared_states(counts[0] if counts else "", f"Line {line}: the number of states")
-    )
-    lines = Lines(data, 2, start)
-    entries = ~(lines.starting(b"#") | lines.is_blank)
-    lines.refuse(entries & ~lines.has_one_value(), "is no transition. Give a source, a target and a probability.")
-    if counts is not None and counts[1:] != [str(entries.sum())]:
-        raise InputError(
-            f"Line {line} declares {head[:60]!r}, and {entries.sum()} transitions follow. Check that the file is whole."
-        )
-    size = size or declared_states(
-        int(np.maximum(lines.first, lines.second).max(initial=0)) + 1, "The number of states"
-    )
-    if size > 2 * entries.sum() + _MOST_ISOLATED:
-        raise InputError(
-            f"There are {size:,} states but only {entries.sum():,} transitions, so most states occur in none. Correct "
-            "the states' numbers, or give each state a transition."
-        )
-    moves, actions = _moves(lines, entries, size, are_rates)
-    without_row = np.ones(size, bool)
-    without_row[np.minimum(moves.sources, size - 1)] = False
-    try:
-        chain = moves.chain(range(size), absorbing=without_row)
-    except InputError as error:
-        may_be_rates = not (declared or are_rates) and bool(replace(moves, are_rates=True).are_valid().all())
-        raise InputError(f"{error}{f' If the file holds rates, say so with {flag("kind")}.' * may_be_rates}") from None
-
-    labels, valuations, rewards, notes = dict[str, Ints](), None, dict[str, Rewards](), list(chain.notes)
-    for ending, other in siblings(path).items():
-        with naming(other.name):
+def read_prism(path: Path, options: Options) -> AnyModel:
+    if extension(path) == ".pexp":
+        data, parts = _sections(read_utf8(path))
+    else:
+        data = read_utf8(path)
+        parts = {ending: (other.name, partial(read_utf8, other)) for ending, other in siblings(path).items()}
+    listed = read_transitions(data, options)
+    model, size = listed.model, len(listed.model.states)
+    labels, valuations, rewards, notes = dict[str, Ints](), None, dict[str, Rewards](), list(model.notes)
+    for ending, (name, content) in parts.items():
+        with naming(name):
             if ending == ".lab":
-                labels = _labels(read_utf8(other).decode(), size)
+                labels = _labels(content().decode(), size)
             elif ending == ".sta":
-                valuations = read_sta(read_utf8(other), size, other.name)
-            else:
-                notes += _add_rewards(rewards, read_utf8(other), ending, size, moves, actions)
-    space = StateSpace(size, valuations, labels)
-    return replace(chain, space=space, rewards=rewards, notes=tuple(dict.fromkeys(notes)))
+                valuations = read_sta(content(), size, name)
+            elif ending != ".chlab":
+                notes += _add_rewards(rewards, content(), ending, listed)
+            elif isinstance(model, MDP):
+                model = replace(model, choices=_named_choices(content().decode(), model.choices))
+    model = with_space(model, StateSpace(size, valuations, labels))
+    return replace(model, rewards=rewards, notes=tuple(dict.fromkeys(notes)))
 
 
-def write_prism(chain: Chain, path: Path) -> dict[Path, bytes]:
-    """The content of each file."""
-    size, precise, labels = len(chain.states), chain.rows.is_precise(), checker_labels(chain)
+def _sections(data: bytes) -> tuple[bytes, _Parts]:
+    """The transitions of a `.pexp` file, and its other parts. Blank lines before each keep its lines' numbers."""
 
-    def text(comments: str, rows: Iterable[str]) -> bytes:
-        rows = list(rows)
-        return "\n".join([comments, f"{size} {len(rows)}", *rows, ""]).encode()
+    def section(start: int, end: int) -> bytes:
+        return b"\n" * data.count(b"\n", 0, start) + data[start:end]
 
-    def value(low: object, high: object) -> str:
-        return str(low) if low == high else f"[{low},{high}]"
-
-    jumps = None if chain.rate is None else Jumps.of(chain)
-    printed = printed_entries(chain) if jumps is None else jumps.printed()
-    entries = (f"{x} {y} {low if precise else f'[{low},{high}]'}" for x, y, low, high in printed)
-    files = {".tra": text(f"# Transitions ({'CTMC' if jumps else 'DTMC' if precise else 'IDTMC'})", entries)}
-    numbers = {label: at for at, label in enumerate(sorted(labels, key=lambda label: label != "init"))}
-    marks = [
-        f"{x}: {' '.join(str(numbers[label]) for label in on)}" for x, on in sorted(labels_by_state(labels).items())
-    ]
-    spellings = identifiers(labels)
-    declared = " ".join(f'{at}="{spellings[label]}"' for label, at in numbers.items())
-    files[".lab"] = "\n".join(["# Labels", *comments_on(spellings), declared, *marks, ""]).encode()
-    if chain.space.valuations is not None:
-        files[".sta"] = write_sta(chain.space.valuations)
-    for number, (name, word) in enumerate(identifiers(chain.rewards).items(), start=1):
-        rewards, prefix = chain.rewards[name], str(number) if len(chain.rewards) > 1 else ""
-        rewards = rewards if jumps is None else jumps.paying(rewards)
-        title = "\n".join([f'# Reward structure "{word}"', *comments_on({name: word}), ""])
-        states = [f"{x} {value(*ends)}" for x, ends in enumerate(rewards.states.tolist()) if any(ends)]
-        moves = [
-            f"{x} {y} {value(*ends)}"
-            for (x, y), ends in sorted(zip(rewards.transitions.tolist(), rewards.amounts.tolist(), strict=True))
-        ]
-        if states or not moves:  # PRISM rejects a file without entries
-            files[f"{prefix}.srew"] = text(title + "# State rewards", states or ["0 0"])
-        if moves:
-            files[f"{prefix}.trew"] = text(title + "# Transition rewards", moves)
-    named = {path if ending == ".tra" else sibling(path, ending): data for ending, data in files.items()}
-    for stale in set(siblings(path).values()) - set(named):
-        raise InputError(f"{stale} would be read as part of the new model. Move it, or choose another name.")
-    return named
+    heads, parts, seen = list(_SECTION.finditer(data)), dict[str, tuple[str, Callable[[], bytes]]](), Counter[bytes]()
+    totals, cuts = Counter(head[1] for head in heads), [*(head.start() for head in heads), len(data)]
+    for head, span in zip(heads, pairwise(cuts), strict=True):
+        seen[title := head[1]] += 1
+        if totals[title] > 1 and not title.endswith(b"rewards"):
+            raise InputError(f"There are several parts '# {title.decode()}'. Keep one.")
+        parts[str(seen[title]) * (totals[title] > 1) + _ENDINGS[title]] = title.decode(), partial(section, *span)
+    return data[: cuts[0]], parts
 
 
-def _moves(lines: Lines, entries: Mask, size: int, are_rates: bool) -> tuple[Transitions, list[str]]:
-    """The transitions and, if some move is listed once for each action, every entry's action."""
-    moves = replace(lines.transitions(entries, lines.first, lines.second), are_rates=are_rates)
-    repeated = are_repeated(keys := keys_of(moves.sources, moves.targets))
-    if not repeated.any():
-        return moves, []
-    actions = lines.last_words(entries)
-    is_valid = (np.maximum(moves.sources, moves.targets) < size) & moves.are_valid()
-    if not any(actions) or not is_valid.all():
-        return moves, actions  # to be refused with their lines, when the chain is made
-    again = are_repeated(keys_of(np.unique(keys, return_inverse=True)[1], np.unique(actions, return_inverse=True)[1]))
-    lines.refuse_among(entries, again, "is a move that stands twice with the same action. Keep one.")
-    return adding_up(moves, repeated), actions
+def _named_choices(text: str, choices: Choices) -> Choices:
+    """By Storm's lines `state choice name`. Several names on one choice are joined."""
+    head, names = _STORM_DECLARATION.match(text), [""] * len(choices)
+    declared, body = (head[1].split(), text[head.end() :]) if head else ([], text)
+    for number, row in enumerate(body.splitlines(), start=head[0].count("\n") + 1 if head else 1):
+        if words := row.split():
+            found = re.match(r"\s*(\d{1,9})\s+(\d{1,9})(\s|$)", row)
+            state, position = map(int, found.groups()[:2]) if found else (len(choices.states), 0)
+            if state >= len(choices.states) or position >= choices.counts[state] or {*words[2:]}.difference(declared):
+                raise InputError(
+                    f"Line {number}: {row[:60]!r} is not a state, a choice and declared names. Correct it."
+                )
+            names[choices.offsets[state] + position] = "_".join(words[2:])
+    return Choices.of(choices.states, choices.owners, *coded(names))
 
 
 def _labels(text: str, size: int) -> dict[str, Ints]:
-    if storm := re.match(r"\s*#DECLARATION(.*?)#END", text, re.DOTALL):
+    if storm := _STORM_DECLARATION.match(text):
         names, body, line = {name: name for name in storm[1].split()}, text[storm.end() :], storm[0].count("\n")
     else:
         comments, head, start, line = split_head(data := text.encode())
@@ -161,20 +118,23 @@ def _labels(text: str, size: int) -> dict[str, Ints]:
     return {names[key]: np.array(on, np.int64) for key, on in states.items()}
 
 
-def _add_rewards(
-    rewards: dict[str, Rewards], data: bytes, ending: str, size: int, moves: Transitions, actions: list[str]
-) -> list[str]:
+def _add_rewards(rewards: dict[str, Rewards], data: bytes, ending: str, listed: Listed) -> list[str]:
     """Returns notes."""
     on_states, has_head = ending.endswith((".srew", ".state.rew")), not ending.endswith(".rew")
-    comments, head, start, line = split_head(data)
-    lines = Lines(data, 2 - on_states, start * has_head)
-    entries = ~(lines.starting(b"#") | lines.is_blank)
-    outside = np.maximum(lines.first, lines.second) >= size
+    (_, moves, actions), size = listed, len(listed.model.states)
+    choices, (comments, head, start, line) = None if on_states else moves.choices, split_head(data)
+    lines = Lines(data, 1 if on_states else 3 if choices else 2, start * has_head)
+    entries, sources, targets = ~(lines.starting(b"#") | lines.is_blank), lines.numbers[0], lines.numbers[-1]
+    outside = np.maximum(sources, targets) >= size
+    if choices:
+        states, positions = np.minimum(sources, size - 1), lines.numbers[1]
+        outside, sources = outside | (positions >= choices.counts[states]), choices.offsets[states] + positions
+    wanted = "a state" if on_states else f"a source{', one of its choices' * bool(choices)} and a target"
     lines.refuse(
-        entries & (~lines.has_one_value() | outside),
-        f"is no reward. Give {'a state' if on_states else 'a source and a target'} below {size}, and one amount.",
+        entries & (~lines.has_one_value() | outside), f"is no reward. Give {wanted} below {size}, and one amount."
     )
-    if has_head and head.partition("#")[0].split() != [str(size), str(entries.sum())]:
+    counts = head.partition("#")[0].split()
+    if has_head and counts[:1] + counts[1 + bool(choices) :] != [str(size), str(entries.sum())]:
         raise InputError(
             f"Line {line} declares {head[:60]!r}, not {size} states and {entries.sum()} rewards. Check that the file "
             "is whole."
@@ -183,14 +143,14 @@ def _add_rewards(
     name = titled[1] if titled else "reward" + ending.partition(".")[0]
     name = originals_in(comments).get(name, name)
     found, ends, notes = rewards.get(name) or Rewards(np.zeros((size, 2))), lines.ends(entries), list[str]()
-    sources, targets = lines.first[entries], lines.second[entries]
-    if found.states.any() if on_states else len(found.amounts):
+    sources, targets = sources[entries], targets[entries]
+    if found.states.any() if on_states else len(found.amounts) or found.choices.any():
         raise InputError(f"Another file gives these rewards of {name!r} too. Remove one, or rename its structure.")
     if on_states:
         lines.refuse_among(entries, are_repeated(sources), "is one of several rewards for its state. Keep one.")
         found.states[sources] = ends
     elif actions:
-        earners = paid_entries(moves, actions, keys_of(sources, targets), lines.last_words(entries))
+        earners = paid_entries(moves, actions, keys_of(sources, targets), actions_on(lines, entries))
         amounts = np.zeros_like(moves.ends)
         amounts[earners[earners >= 0]] = ends[earners >= 0]
         found, notes = with_mean_amounts(found, moves, amounts)
@@ -198,5 +158,6 @@ def _add_rewards(
         again = are_repeated(keys_of(sources, targets))
         lines.refuse_among(entries, again, "is one of several rewards for a move that has one action. Keep one.")
         found = replace(found, transitions=np.c_[sources, targets].astype(np.int64), amounts=ends)
-    rewards[name] = found.check("The reward", range(size))
+    found.check("The reward", range(size), moves.choices or ())
+    rewards[name] = paid_by_choice(found, moves, len(choices)) if choices and has_head else found  # as PRISM means it
     return notes

@@ -34,7 +34,7 @@ class Program:
         self.stormpy, self.text, self._constants = stormpy, text, constants or ""
         self.parsed = self.fresh()
         if self.parsed.model_type.name not in ("DTMC", "CTMC", "MDP"):
-            raise InputError(f"The model's type is {self.parsed.model_type.name}. Give a chain: a DTMC or a CTMC.")
+            raise InputError(f"The model's type is {self.parsed.model_type.name}. Give a DTMC, a CTMC or an MDP.")
         for name, value, least, most in self._ranges():
             if not least <= value <= most:
                 raise InputError(

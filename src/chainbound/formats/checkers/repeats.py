@@ -61,6 +61,15 @@ def with_mean_amounts(rewards: Rewards, moves: Transitions, amounts: Floats) -> 
     return replace(rewards, transitions=pairs, amounts=means[paid]), [_ENCLOSED] * bool(np.diff(chances).any())
 
 
+def paid_by_choice(rewards: Rewards, moves: Transitions, count: int) -> Rewards:
+    """An amount that all of a choice's `moves` share becomes the choice's own. There are `count` choices."""
+    amounts, shared = rewards.along(moves.sources, moves.targets), np.full((count, 2), np.nan)
+    shared[moves.sources] = amounts
+    shared[moves.sources[(shared[moves.sources] != amounts).any(axis=1)]] = np.nan
+    kept = np.isnan(shared[rewards.transitions[:, 0], 0])
+    return Rewards(rewards.states, rewards.transitions[kept], rewards.amounts[kept], np.nan_to_num(shared))
+
+
 def _least_means(groups: Ints, chances: Floats, amounts: Floats) -> Floats:
     """Each group's least mean. From above, amounts up to the mean get their most weight, until it stops falling."""
     means = np.full(groups.max(initial=-1) + 1, np.inf)

@@ -6,7 +6,7 @@ from pathlib import Path
 _PACKING = r"(?P<packing>\.gz|\.xz|)"
 _MODEL = re.compile(rf"(?P<stem>.*)\.tra{_PACKING}", re.IGNORECASE | re.DOTALL)
 _ENDING = re.compile(
-    rf"(?P<ending>\.lab|\.sta|(?P<number>\d*)\.[st]rew|\.(?:state|trans)\.rew){_PACKING}", re.IGNORECASE
+    rf"(?P<ending>\.(?:ch)?lab|\.sta|(?P<number>\d*)\.[st]rew|\.(?:state|trans)\.rew){_PACKING}", re.IGNORECASE
 )
 
 

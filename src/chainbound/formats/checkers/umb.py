@@ -1,36 +1,34 @@
-"""UMB files: a tar archive of `index.json` and little-endian arrays."""
+"""Reading UMB files: a tar archive of `index.json` and little-endian arrays."""
 
-import io
-import json
-import tarfile
-import warnings
 from collections.abc import Container
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from chainbound.chain.model import Chain
+from chainbound.actions.choices import Choices
 from chainbound.chain.rewards import Rewards
-from chainbound.errors import InputError, LossWarning
-from chainbound.formats.checkers.jumps import Jumps, with_action_rewards
-from chainbound.formats.checkers.labels import checker_labels, named_by
-from chainbound.formats.checkers.packed_variables import VALUATIONS_FILE, pack_variables, unpack_variables
+from chainbound.errors import InputError
+from chainbound.formats.checkers.jumps import with_action_rewards
+from chainbound.formats.checkers.labels import named_by
+from chainbound.formats.checkers.packed_variables import unpack_variables
 from chainbound.formats.checkers.repeats import with_mean_amounts
+from chainbound.formats.choices import AnyModel, Wanted, coded
 from chainbound.formats.probabilities import Transitions, declared_states
 from chainbound.formats.strict_json import parse_json
 from chainbound.formats.text import archive_members, naming
 from chainbound.numerics.arrays import Floats, Ints
 
-_EXIT_RATES = "state-to-exit-rate.bin"
+EXIT_RATES, ACTIONS = "state-to-exit-rate.bin", "actions/choices"
 _SUM_TOLERANCE = 1e-5  # as in PRISM
 
 
-def read_umb(data: bytes) -> Chain:
+def read_umb(data: bytes, wanted: Wanted) -> AnyModel:
     try:
-        return Archive(data).chain()
+        return Archive(data).model(wanted)
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
@@ -75,18 +73,20 @@ class Archive:
         ends = _values(self._files["branch-to-probability.bin"], self._system["branch-probability-type"], len(targets))
         return Transitions(sources, targets, ends)
 
-    def chain(self) -> Chain:
+    def model(self, wanted: Wanted) -> AnyModel:
         if (time := self._system["time"]) not in ("discrete", "stochastic"):
-            raise InputError(f"Time is {time!r}. Give a chain, whose time is 'discrete' or 'stochastic'.")
-        if self._system["#choices"] != self._size:
-            raise self._decision_process()
+            raise InputError(f"Time is {time!r}. Give a model whose time is 'discrete' or 'stochastic'.")
+        if has_actions := (count := self._system["#choices"]) != self._size:
+            wanted.admit_actions(f"There are {count} actions in {self._size} states")
         moves = self.branches()  # first: it refuses more states than the arrays hold
-        if (self.choice_owners() != np.arange(self._size)).any():
-            raise self._decision_process()
+        if has_actions or (wanted is Wanted.MDP and time == "discrete" and self._system.get("#players")):
+            moves = replace(moves, choices=self._choices())
+        elif (self.choice_owners() != np.arange(self._size)).any():
+            raise InputError("Some state has no action. If it absorbs, give it one that stays.")
         if time == "stochastic":
-            exit_rates = _values(self._files[_EXIT_RATES], self._system["exit-rate-type"], self._size)
+            exit_rates = _values(self._files[EXIT_RATES], self._system["exit-rate-type"], self._size)
             moves = _as_rates(moves, exit_rates)
-        chain, rewards, notes = moves.chain(range(self._size), labels=self.labels), {}, list(self._notes)
+        model, rewards, notes = moves.model(range(self._size), self.labels), {}, list(self._notes)
         for key, about in (self._annotations.get("rewards") or {}).items():
             name, found = about.get("alias") or key, Rewards(np.zeros((self._size, 2)))
             for place in sorted(about["applies-to"]):  # branches first
@@ -94,18 +94,32 @@ class Archive:
                 if place == "branches":
                     found, more = with_mean_amounts(found, moves, _values(data, about["type"], len(moves.targets)))
                     notes += more
+                elif place == "choices" and moves.choices:
+                    found = replace(found, choices=_values(data, about["type"], count).copy())
                 elif place == "choices" and moves.are_rates:
                     found = with_action_rewards(found, moves, _values(data, about["type"], self._size))
                 else:
                     found = replace(found, states=found.states + _values(data, about["type"], self._size))
-            rewards[name] = found.check(f"The reward {name!r}", chain.states)
-        return named_by(replace(chain, rewards=rewards, notes=(*chain.notes, *dict.fromkeys(notes))), self.valuations)
+            rewards[name] = found.check(f"The reward {name!r}", model.states, moves.choices or ())
+        return named_by(replace(model, rewards=rewards, notes=(*model.notes, *dict.fromkeys(notes))), self.valuations)
 
-    def _decision_process(self) -> InputError:
-        return InputError(
-            f"There are {self._system['#choices']} actions in {self._size} states, so this is a decision process and "
-            "no chain. Keep one in each state."
-        )
+    def _choices(self) -> Choices:
+        system, files, owners = self._system, self._files, self.choice_owners()
+        for is_so, what in [
+            (system["time"] != "discrete", "actions in continuous time"),
+            (system.get("#players", 1) > 1, "several players"),
+            (system.get("#observations"), "hidden states"),
+        ]:
+            if is_so:
+                raise InputError(f"The model has {what}. Give an MDP, which moves in steps and has one controller.")
+        numbers = np.frombuffer(files.get(f"{ACTIONS}/values.bin", bytes(4 * len(owners))), "<u4")
+        if len(numbers) != len(owners):
+            raise ValueError(f"there are {len(numbers)} actions for {len(owners)} choices")
+        if (mapping := files.get(f"{ACTIONS}/string-mapping.bin")) is None:
+            return Choices.of(range(self._size), owners, [""], np.zeros(len(owners), np.int32))
+        strings = files[f"{ACTIONS}/strings.bin"]
+        names, places = coded(strings[a:b].decode() for a, b in pairwise(np.frombuffer(mapping, "<i8").tolist()))
+        return Choices.of(range(self._size), owners, names, places[numbers])
 
     def _owners(self, file: str, owners: int, items: int) -> Ints:
         """For each item, its owner. Without the file of offsets, each owner has one."""
@@ -148,82 +162,3 @@ def _members(bits: bytes, size: int) -> Ints:
     if 8 * len(bits) < size:
         raise ValueError("a label is cut short")
     return np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little"))
-
-
-def _branches_of(chain: Chain) -> Transitions:
-    rows = chain.rows.base
-    possible, sources = rows.upper > 0, rows.sources().astype(np.int64)
-    ends, tails = np.c_[rows.lower, rows.upper], rows.loop_tails[sources] * (sources == rows.indices)[:, None]
-    outward = tails * [-1, 1] > 0
-    if outward.any():
-        warnings.warn("UMB holds doubles, so the bounds of self-loops are rounded outward.", LossWarning, 4)
-        ends = np.where(outward, np.nextafter(ends, [0, 1]), ends)
-    return Transitions(sources[possible], rows.indices[possible], ends[possible])
-
-
-def write_umb(chain: Chain) -> bytes:
-    size, labels, jumps = len(chain.states), checker_labels(chain), None if chain.rate is None else Jumps.of(chain)
-    if jumps is None:
-        moves = _branches_of(chain)
-    else:
-        moves = Transitions(jumps.sources, jumps.targets, np.c_[jumps.rates / jumps.exit_rates()[jumps.sources]])
-    sources, targets = moves.sources, moves.targets
-    # Storm takes intervals of rewards only with intervals of probabilities, and PRISM takes none.
-    has_exact_rewards = all(each.is_precise() for each in chain.rewards.values())
-    is_precise = jumps is not None or (chain.rows.is_precise() and has_exact_rewards)
-
-    def bits(states: Ints) -> bytes:
-        mask = np.zeros(-(-size // 64) * 64, bool)
-        mask[states] = True
-        return np.packbits(mask, bitorder="little").tobytes()
-
-    def kind(exact: bool) -> dict[str, Any]:
-        return {"size": 64, "type": "double"} if exact else {"size": 128, "type": "double-interval"}
-
-    def doubles(values: Floats, exact: bool) -> bytes:
-        return values[:, : 1 if exact else 2].astype("<f8").tobytes()
-
-    initial = labels.pop("init")
-    files = {
-        "state-is-initial.bin": bits(initial),
-        "choice-to-branches.bin": np.searchsorted(sources, np.arange(size + 1)).astype("<u8").tobytes(),
-        "branch-to-target.bin": targets.astype("<u8").tobytes(),
-        "branch-to-probability.bin": doubles(moves.ends, is_precise),
-    }
-    system = {"time": "discrete", "branch-probability-type": kind(is_precise)}
-    if jumps is not None:
-        system |= {"time": "stochastic", "exit-rate-type": kind(True)}
-        files[_EXIT_RATES] = doubles(np.c_[jumps.exit_rates()], True)
-    annotations: dict[str, dict[str, Any]] = {"aps": {}, "rewards": {}}
-    for at, (label, states) in enumerate(labels.items()):
-        annotations["aps"][f"a{at}"] = {"alias": label, "applies-to": ["states"], "type": {"size": 1, "type": "bool"}}
-        files[f"annotations/aps/a{at}/states/values.bin"] = bits(states)
-    for at, (name, rewards) in enumerate(chain.rewards.items()):
-        places, exact = {"states": rewards.states}, rewards.is_precise()
-        if len(rewards.amounts) and jumps is not None:
-            means, is_alike = jumps.action_rewards(rewards)
-            places |= {"choices": means} if is_alike else {"branches": jumps.amounts(rewards)}
-        elif len(rewards.amounts):
-            places["branches"] = rewards.along(sources, targets)
-        annotations["rewards"][f"r{at}"] = {"alias": name, "applies-to": list(places), "type": kind(exact)}
-        files |= {
-            f"annotations/rewards/r{at}/{place}/values.bin": doubles(values, exact) for place, values in places.items()
-        }
-    counts = {"#states": size, "#choices": size, "#branches": len(targets), "#initial-states": len(initial)}
-    counts |= dict.fromkeys(["#players", "#choice-actions", "#branch-actions", "#observations"], 0)
-    index = {
-        "format-version": 1,
-        "format-revision": 0,
-        "file-data": {"tool": "chainbound"},
-        "transition-system": system | counts,
-        "annotations": {key: value for key, value in annotations.items() if value},
-    }
-    if chain.space.valuations is not None:
-        index["valuations"], files[VALUATIONS_FILE] = pack_variables(chain.space.valuations)
-    with io.BytesIO() as buffer:
-        with tarfile.open(fileobj=buffer, mode="w") as archive:
-            for name, content in {"index.json": json.dumps(index).encode(), **files}.items():
-                member = tarfile.TarInfo(name)
-                member.size = len(content)
-                archive.addfile(member, io.BytesIO(content))
-        return buffer.getvalue()

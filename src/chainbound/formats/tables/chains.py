@@ -1,12 +1,14 @@
 """Chains in tables: which layout a table has, and writing one."""
 
 import csv
+import warnings
 from types import SimpleNamespace
 from typing import Protocol
 
 from chainbound.chain.model import Chain
 from chainbound.chain.sequences import Counts
-from chainbound.errors import InputError, listing
+from chainbound.errors import InputError, LossWarning, listing
+from chainbound.formats.choices import AnyModel
 from chainbound.formats.options import Options, flag
 from chainbound.formats.probabilities import printed_entries
 from chainbound.formats.tables.cells import Table
@@ -22,7 +24,7 @@ class Layout(Protocol):
 
     def fit(self, table: Table) -> Fit: ...
 
-    def read(self, table: Table, options: Options) -> Chain: ...
+    def read(self, table: Table, options: Options) -> AnyModel: ...
 
 
 _ALL: list[Layout] = [matrix, edges, log, panel, sequences, paths]
@@ -46,7 +48,7 @@ _BY_KIND: dict[str, list[Layout]] = {
 }
 
 
-def read_chain_table(table: Table, options: Options) -> Chain:
+def read_chain_table(table: Table, options: Options) -> AnyModel:
     if len(table.head) <= table.has_header:
         raise InputError("The table is empty. Check that it was saved.")
     return _layout_of(table, options).read(table, options)
@@ -82,7 +84,11 @@ def _layout_of(table: Table, options: Options) -> Layout:
     )
 
 
-def write_edge_list(chain: Chain, delimiter: str) -> bytes:
+def write_edge_list(chain: AnyModel, delimiter: str) -> bytes:
+    if chain.rewards or not isinstance(chain, Chain):
+        raise InputError("A table of transitions cannot hold rewards. Write .json or .umb, or drop the rewards.")
+    if chain.labels:
+        warnings.warn("A table of transitions cannot hold labels, so they are left out.", LossWarning, 4)
     names, precise = [str(name) for name in chain.states], chain.rows.is_precise()
     for name in names:
         if name.startswith(("=", "@", "+", "-", "#")) or name != name.strip() or not name:

@@ -13,6 +13,7 @@ from scipy import sparse
 from chainbound.chain.account import Account
 from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
+from chainbound.formats.choices import AnyModel
 from chainbound.formats.options import Options, flag
 from chainbound.formats.probabilities import EXACT, Transitions, double_ends, exact_ends
 from chainbound.formats.tables import ratings
@@ -41,7 +42,7 @@ class _Plain(NamedTuple):
     """Those that may be fractions, `rest`, or numbers that need a closer look."""
 
 
-def chain_of_cells(cells: Cells, table: Table, options: Options) -> Chain:
+def chain_of_cells(cells: Cells, table: Table, options: Options) -> AnyModel:
     kind, joined = options.take("kind") or cells.kind, "".join(cells.texts)
     marked = zip(cells.lines, cells.texts, strict=True) if "." in joined or "," in joined else ()
     spelling = Spelling(marked, _trusted_marks(cells, table, kind))
@@ -52,6 +53,7 @@ def chain_of_cells(cells: Cells, table: Table, options: Options) -> Chain:
         kind = "probabilities"
     elif kind in (None, "amounts"):
         kind = kind_of(plain.sources, plain.targets, _numbers(plain), are_amounts=kind == "amounts")
+    chain: AnyModel
     if kind == "rates":
         chain = _rates(plain)
     elif kind in ("counts", "weights"):
@@ -59,7 +61,8 @@ def chain_of_cells(cells: Cells, table: Table, options: Options) -> Chain:
         chain = ratings.learned(*_of_known_states(counts, cells, options), options)
     else:
         shares = _in_plain(cells, spelling, True) if kind == "percent" else plain
-        chain = ratings.adjusted(_probabilities(shares, table.precision), options)
+        chain = _probabilities(shares, table.precision)
+        chain = ratings.adjusted(chain, options) if isinstance(chain, Chain) else chain
     description = "percentages" if kind == "percent" and chain.description == "probabilities" else chain.description
     return replace(chain, description=description, notes=(*cells.notes, *chain.notes), account=cells.account)
 
@@ -68,12 +71,13 @@ def counts_of_cells(cells: Cells) -> sparse.coo_array:
     return _counts(_in_plain(cells, Spelling((), ""), False), is_told=True)
 
 
-def chain_of_matrix(matrix: sparse.coo_array, options: Options) -> Chain:
+def chain_of_matrix(matrix: sparse.coo_array, options: Options) -> AnyModel:
     """A matrix that was stored as numbers, with its states numbered from 0. Its counts may be fractional."""
     size = matrix.shape[0]
     if matrix.shape != (size, size):
         raise InputError(f"The matrix has shape {matrix.shape}. Give one row and one column for each state.")
     kind = options.take("kind", KINDS) or kind_of(matrix.row, matrix.col, matrix.data, may_be_fractional=True)
+    chain: AnyModel
     if kind == "rates":
         chain = Chain.from_rates(matrix, matrix)
     elif kind in ("counts", "weights"):
@@ -83,7 +87,7 @@ def chain_of_matrix(matrix: sparse.coo_array, options: Options) -> Chain:
         ends = np.array(texts, float).repeat(2).reshape(-1, 2)
         without_row = np.bincount(matrix.row, minlength=size) == 0
         transitions = Transitions(matrix.row, matrix.col, ends, radii=lambda: radii_of(texts, ends, 0.0))
-        chain = transitions.chain(range(size), absorbing=without_row)
+        chain = transitions.model(range(size), absorbing=without_row)
     notes = ("States are numbered from 0, one below the file's rows.", *chain.notes)
     return replace(chain, notes=notes, account=Account(matrix.nnz, {}, "entries"))
 
@@ -197,7 +201,7 @@ def _rates(plain: _Plain) -> Chain:
     return replace(Chain.from_rates(lower, upper, cells.names), notes=notes)
 
 
-def _probabilities(plain: _Plain, precision: float) -> Chain:
+def _probabilities(plain: _Plain, precision: float) -> AnyModel:
     cells, texts, rests, others = plain.cells, list(plain.texts), dict[int, int](), defaultdict(list)
     for at in plain.odd:
         if texts[at] == REST and rests.setdefault(source := cells.sources[at], at) != at:
@@ -213,7 +217,7 @@ def _probabilities(plain: _Plain, precision: float) -> Chain:
     without_row[list(cells.empty_rows)] = False
     radii = partial(radii_of, plain.texts, ends, precision)
     transitions = Transitions(plain.sources, plain.targets, ends, cells.lines, texts.__getitem__, radii)
-    return transitions.chain(cells.names, absorbing=without_row)
+    return transitions.model(cells.names, absorbing=without_row)
 
 
 def _remainder(others: list[str]) -> str:

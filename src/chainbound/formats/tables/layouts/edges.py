@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
+from chainbound.formats.choices import AnyModel
 from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.cells import Row, Run, Table, ragged, rows_left_by
 from chainbound.formats.tables.layouts import Fit
@@ -71,7 +71,7 @@ def fit(table: Table) -> Fit:
     return Fit.NONE if _header(table) is None else Fit.CLEAR
 
 
-def read(table: Table, options: Options) -> Chain:
+def read(table: Table, options: Options) -> AnyModel:
     return chain_of_cells(cells_of(table, options), table, options)
 
 

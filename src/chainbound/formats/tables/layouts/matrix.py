@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from chainbound.chain.model import Chain
 from chainbound.errors import InputError, listing
+from chainbound.formats.choices import AnyModel
 from chainbound.formats.options import Options
 from chainbound.formats.tables.cells import Row, Table, ragged
 from chainbound.formats.tables.layouts import Fit
@@ -46,7 +46,7 @@ def _is_square(table: Table) -> bool:
     return is_square or (are_named and height <= header.filled + 1 and len(titles - {""}) == header.filled)
 
 
-def read(table: Table, options: Options) -> Chain:
+def read(table: Table, options: Options) -> AnyModel:
     return chain_of_cells(cells_of(table), table, options)
 
 
