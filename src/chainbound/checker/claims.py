@@ -1,8 +1,12 @@
 """A claim holds if each of its ends lies outside a proven enclosure, and within `error` of that enclosure's far side.
 
+With actions, the side of an enclosure that the controller ensures is proven under the saved policy. So that policy's
+value lies in the enclosure too.
+
 All of a claim's numbers are scaled by one power of two that makes them whole: integers are faster than fractions.
 """
 
+from dataclasses import replace
 from decimal import Context
 from fractions import Fraction
 from itertools import chain, zip_longest
@@ -44,25 +48,32 @@ def check(model: Model, claim: Any) -> None:
     require(error >= 0, "The error is negative.")
     lower, upper = (extended(listed(claim[side], "The bounds", model.size), "Bounds") for side in ("lower", "upper"))
     bits = max(question.bits_needed(), bits_needed(lower + upper))
+    policies = claim.get("policies", {})
+    least, greatest = (claim.get("least"), policies.get("lower")), (claim.get("greatest"), policies.get("upper"))
 
-    enclosure = _enclosure(question, LEAST, claim.get("least"), bits)
+    enclosure = _enclosure(question, LEAST, *least, bits)
     _compare(question, LEAST, lower, error, enclosure)
-    if not (question.is_precise() and claim.get("least") == claim.get("greatest")):
-        enclosure = _enclosure(question, GREATEST, claim.get("greatest"), bits)
+    if not (question.is_precise() and least == greatest):
+        enclosure = _enclosure(question, GREATEST, *greatest, bits)
     _compare(question, GREATEST, upper, error, enclosure)
 
 
-def _enclosure(question: Question, sense: int, certificate: Any, bits: int) -> Enclosure:
+def _enclosure(question: Question, sense: int, certificate: Any, policy: Any, bits: int) -> Enclosure:
     """A vector lies below the answer if its negative lies above the answer for the negated costs."""
     if question.steps is not None:
         bits += _SPARE_BITS
-        negated, above = (recursion(question.equation(sense, sign, bits), question.steps) for sign in (-1, 1))
+        held = {-question.aim: listed(policy, "A policy's steps", question.steps)} if question.aim else {}
+        negated, above = (
+            recursion(question.equation(sense, sign, bits), question.steps, held.get(sign)) for sign in (-1, 1)
+        )
         return Enclosure(below=_negated(negated), above=above, bits=bits)
     if question.is_long_run:
         return _long_run_enclosure(question, sense, certificate, bits)
     stated = _stated(certificate, question.model.size, bits, spare_bits=_SPARE_BITS if question.kept else 0)
-    require_above(question.equation(sense, -1, stated.bits), _negated(stated.below))
-    require_above(question.equation(sense, 1, stated.bits), stated.above)
+    for sign, values in (-1, _negated(stated.below)), (1, stated.above):
+        equation = question.equation(sense, sign, stated.bits)
+        is_held = sign * question.aim == LEAST
+        require_above(replace(equation, model=question.model.under(policy)) if is_held else equation, values)
     return stated
 
 
@@ -84,9 +95,12 @@ def _compare(question: Question, sense: int, ends: list[float], error: float, en
     allowed = (Fraction(error) * _ERROR_ROOM).as_integer_ratio() if error < inf else None
     for x, end in enumerate(scaled(ends, bits)):
         if sense * end < sense * outer[x]:
-            fault = f"is not proven: the evidence gives {_unscaled(outer[x], bits)!r}"
+            source = "its policy ensures only" if sense == -question.aim else "the evidence gives"
+            fault = f"is not proven: {source} {_unscaled(outer[x], bits)!r}"
         elif allowed and end != inner[x] and not _are_close(end, inner[x], floor, *allowed):
             fault = "is not as tight as stated"
+            if sense == question.aim:
+                fault += f": its policy is shown to attain only {_unscaled(inner[x], bits)!r}"
         else:
             continue
         side = "upper" if sense == GREATEST else "lower"

@@ -64,15 +64,15 @@ def is_power_of_two(value: float) -> bool:
     return frexp(value)[0] == 0.5
 
 
-def positions(stated: Any, what: str, size: int) -> list[int]:
-    """Different states of a chain of that size."""
+def positions(stated: Any, what: str, size: int, noun: str = "states") -> list[int]:
+    """Different states or choices, out of so many."""
     if not (
         isinstance(stated, list)
         and {int}.issuperset(map(type, stated))
         and len(set(stated)) == len(stated)
         and (not stated or (min(stated) >= 0 and max(stated) < size))
     ):
-        raise VerificationError(f"{what} should be different states from 0 to {size - 1}, not {stated!r:.60}.")
+        raise VerificationError(f"{what} should be different {noun} from 0 to {size - 1}, not {stated!r:.60}.")
     return stated
 
 

@@ -18,9 +18,11 @@ Vector = list[Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Equation:
-    """v = final where the chain stops. On `through`, with the least or the greatest over the row's members p:
+    """v = final where the chain stops. On `through` it is the greatest over the state's choices c of:
 
-        v(x) = leaving(x) + sum over z of p(z) [moving(x, z) + kept(x) (arriving(z) + v(z))]
+        leaving(c) + sum over z of p(z) [moving(c, z) + kept(c) (arriving(z) + v(z))]
+
+    There p is the member of the choice's row that makes this least or greatest, as `sense` says.
 
     Costs are exact without a discount, and rounded up with one.
     """
@@ -35,6 +37,8 @@ class Equation:
     moving: dict[int, list[int]]
     """For the rows that have such costs, one for each entry."""
     kept: list[Kept] | None
+    penalty: float
+    """The total if the chain may never stop: inf or -inf. With 0 there is no such rule, and it keeps collecting."""
 
 
 class Step:
@@ -57,9 +61,9 @@ class Step:
                 self._infinite[hub] = self.worth[hub]
         self._finite_worth = [0 if y in self._infinite else worth for y, worth in enumerate(self.worth)]
 
-    def best(self, state: int, tie_break: Gains | None = None) -> tuple[Any, Masses]:
-        """The value at a state, and the member of its row that gives it."""
-        equation, row, gains = self._equation, self._rows[state], self._gains(state)
+    def best(self, choice: int, tie_break: Gains | None = None) -> tuple[Any, Masses]:
+        """The value of a choice, and the member of its row that gives it."""
+        equation, row, gains = self._equation, self._rows[choice], self._gains(choice)
         infinities = self._infinite and self._infinities(row.to)
         aims = [gains]
         if infinities:
@@ -69,14 +73,14 @@ class Step:
         masses = row.best_in_order([*aims, tie_break] if tie_break else aims)
         if infinities and (met := [each for each, mass in zip(infinities, masses, strict=True) if each and mass]):
             return max(met), masses
-        return equation.leaving[state] - (-sumprod(masses, gains) // row.one), masses
+        return equation.leaving[choice] - (-sumprod(masses, gains) // row.one), masses
 
-    def _gains(self, state: int) -> Gains:
+    def _gains(self, choice: int) -> Gains:
         equation = self._equation
-        gains = list(map(self._finite_worth.__getitem__, self._rows[state].to))
+        gains = list(map(self._finite_worth.__getitem__, self._rows[choice].to))
         if equation.kept:
-            gains = list(map(equation.kept[state].of, gains))
-        return list(map(add, gains, equation.moving[state], strict=True)) if state in equation.moving else gains
+            gains = list(map(equation.kept[choice].of, gains))
+        return list(map(add, gains, equation.moving[choice], strict=True)) if choice in equation.moving else gains
 
     def _infinities(self, successors: Sequence[int]) -> list[float]:
         """For each successor inf, -inf or 0, or nothing if all are finite."""

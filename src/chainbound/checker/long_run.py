@@ -23,7 +23,7 @@ from typing import Any
 from chainbound.checker.equation import GREATEST, Equation, Vector
 from chainbound.checker.model import STATES_PER_REPORT, Model
 from chainbound.checker.proofs import refuse, require_above
-from chainbound.checker.reachability import cannot_avoid, has_mass
+from chainbound.checker.reachability import EVERY, cannot_avoid, has_mass
 from chainbound.runtime.workers import checkpoint
 
 
@@ -65,13 +65,13 @@ def _rise(equation: Equation, state: int, bias: dict[int, int]) -> Any:
 
 def classes_of(model: Model) -> list[set[int]]:
     """Sets are split into the components of the edges that can be used without leaving them, until none splits."""
-    found, waiting = list[set[int]](), [set(range(len(model.rows)))]
+    found, waiting = list[set[int]](), [model.nodes()]
     while waiting:
         among = waiting.pop()
         if len(found) % STATES_PER_REPORT == 0:
             checkpoint("Looking for the classes: %d so far", len(found))
         outside = {y for x in among for y in model.rows[x].to} - among
-        inside = among - cannot_avoid(model, outside, among, {}) if outside else among
+        inside = among - cannot_avoid(model, outside, among, {}, EVERY) if outside else among
         parts = list(_components({x: _onward(model, x, inside) for x in inside}))
         if len(parts) == 1:
             found += parts
