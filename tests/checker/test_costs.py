@@ -14,6 +14,7 @@ import kinds
 import oracle
 from chainbound.checker.claims import check
 from chainbound.checker.model import Model
+from forgeries import holds
 from models import chain_of
 
 AMOUNTS = [[0, 0, 1, 3], [0, 0, -1, -3], [0, 0, 0, 2, -3]]
@@ -47,14 +48,6 @@ def claim_on(side, values, costs, until=(), moves=(), **more):
         "greatest": nothing,
     }
     return claim | {name: nothing | {vector: [[value] for value in values]}} | more
-
-
-def holds(model, claim):
-    try:
-        check(model, claim)
-    except cb.VerificationError:
-        return False
-    return True
 
 
 def random_costs(rng, size, on_moves):

@@ -4,14 +4,13 @@ import gc
 import json
 import subprocess
 import sys
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import chainbound as cb
+from forgeries import edited, places
 
 MATRIX = [[0.5, 0.25, 0.25, 0, 0, 0]] * 5 + [[0, 0, 0, 0, 0, 1]]
 SETS = {
@@ -33,12 +32,6 @@ def text(tmp_path_factory):
         path.write_text(edited(path.read_text(), (*COST, key), value))
     assert cb.verify(path)
     return path.read_text()
-
-
-def edited(text, place, value):
-    saved = json.loads(text)
-    reduce(getitem, place[:-1], saved)[place[-1]] = value
-    return json.dumps(saved)
 
 
 @pytest.mark.parametrize(
@@ -87,12 +80,6 @@ def edited(text, place, value):
 def test_an_edit_is_refused_with_its_reason(text, write, place, value, message):
     with pytest.raises(cb.VerificationError, match=message):
         cb.verify(write(edited(text, place, value), "result.json"))
-
-
-def places(value, place):
-    yield place
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield from places(item, (*place, key))
 
 
 @pytest.mark.parametrize("junk", [True, "x", {"x": 1}, [[[]]]])

@@ -1,6 +1,6 @@
 """A chain or a model with actions, read from the plain data of its file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import accumulate, pairwise, starmap
@@ -54,10 +54,16 @@ class Model:
         self.is_precise = all(isinstance(row, Precise) for row in self.rows)
         self.follows_policy = False
 
-    def under(self, policy: Any) -> Self:
-        """The model in which each state has only the choice at its position in the policy. Rows keep their numbers."""
+    def offering(self, choices: list[Sequence[int]]) -> Self:
+        """The model with only these choices. Rows keep their numbers."""
         restricted = copy(self)
-        restricted.choices, restricted.follows_policy = self.choices.copy(), True
+        restricted.choices = choices
+        return restricted
+
+    def under(self, policy: Any) -> Self:
+        """The model in which each state has only the choice at its position in the policy."""
+        chain = self.offering(self.choices.copy())
+        chain.follows_policy = True
         for state, position in enumerate(listed(policy, "A policy", self.size)):
             own = self.choices[state]
             if type(position) is not int or not 0 <= position < len(own):
@@ -65,8 +71,11 @@ class Model:
                     f"A policy takes the position {position!r:.60} in {self.names[state]!r}. It should be one from 0 "
                     f"to {len(own) - 1}."
                 )
-            restricted.choices[state] = (own[position],)
-        return restricted
+            chain.choices[state] = (own[position],)
+        return chain
+
+    def choices_in(self, states: Iterable[int]) -> Iterator[int]:
+        return (choice for state in states for choice in self.choices[state])
 
     def nodes(self) -> set[int]:
         """The states and the hub."""

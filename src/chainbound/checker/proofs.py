@@ -30,8 +30,8 @@ unless the total is -inf.
 - The greatest value is -inf at the states that are not rising, and from which no play surely comes to *rest*: in a
   state that stops, or in one from which it can go on for ever at no cost. Every play may then end in a loop with costs.
 - The least is -inf where the rows have a chance of collecting negative costs for ever, under every policy. Such states
-  are found in rounds. The rows either surely collect them or get to a state of an earlier round, or have a chance of
-  getting to where that is so. A chain needs one round. With actions, a policy may have to choose between the two.
+  are found in rounds. First come those where the rows surely collect them, for as long as the policy takes no choice
+  that they can lead to a state of an earlier round. Then come those from which they may get to a state that is found.
 
 **Where the chain must arrive,** the total is inf in a play that may never stop, and for the negated costs it is -inf.
 The costs on loops then do not count, so the total is always defined. In a play that surely stops, the drift is enough,
@@ -56,7 +56,7 @@ from chainbound.checker.reachability import (
     Moves,
     attractor,
     can_ensure,
-    can_reach,
+    can_repeat,
     cannot_avoid,
     has_mass,
 )
@@ -100,7 +100,7 @@ def require_above(equation: Equation, values: Vector) -> None:
             lingering = _lingering(equation, values, step, level)
             refuse(equation, lingering, "the chain may linger there for ever at no cost")
         if infinite:
-            infinite -= _minus_infinity(equation, infinite)
+            infinite -= _minus_infinity(equation)
     refuse(equation, infinite, "its value is claimed to be infinite, and is not")
 
 
@@ -132,7 +132,7 @@ def _lingering(equation: Equation, values: Vector, step: Step, level: set[int]) 
     idle = {choice for choice in level if values[model.owners[choice]] < 0}
     idle -= _paying_choices(equation, idle, bool)
     suspects = {model.owners[choice] for choice in idle}
-    others = (choice for x in suspects for choice in model.choices[x] if choice not in idle)
+    others = (choice for choice in model.choices_in(suspects) if choice not in idle)
     return _staying(equation, values, step, suspects, _paying_moves(equation, bool) | _all_moves(model, others))
 
 
@@ -155,39 +155,29 @@ def _staying(equation: Equation, values: Vector, step: Step, suspects: set[int],
     return suspects - attractor(model, others, suspects, exits, best_member_leaves, EVERY)
 
 
-def _minus_infinity(equation: Equation, claimed: set[int]) -> set[int]:
-    """States whose value is -inf. The search may end once it has the claimed ones."""
+def _minus_infinity(equation: Equation) -> set[int]:
     model, through = equation.model, equation.through | equation.model.hubs
-    steps = (choice for x in equation.through for choice in model.choices[x])
-    if equation.sense == GREATEST:
-        paying = _all_moves(model, steps) if equation.penalty else _paying(equation, bool)
-        resting = model.nodes() - cannot_avoid(model, set(), through, paying, EVERY)
-        restless = through - can_ensure(model, resting, through, {}, SOME)
-        return restless if equation.penalty else restless - _endless(equation, 1)
-    paying = _all_moves(model, steps) if equation.penalty else _paying(equation, lambda cost: cost < 0)
-    found = set[int]()
-    while not claimed <= found and (more := _again_and_again(equation, paying, found, EVERY)) != found:
-        found = more
-    return found
+    if equation.penalty:
+        paying = _all_moves(model, model.choices_in(equation.through))
+    else:
+        paying = _paying(equation, bool if equation.sense == GREATEST else lambda cost: cost < 0)
+    if equation.sense != GREATEST:
+        return can_repeat(model, through, paying, EVERY)
+    resting = model.nodes() - cannot_avoid(model, set(), through, paying, EVERY)
+    restless = through - can_ensure(model, resting, through, {}, SOME)
+    return restless if equation.penalty else restless - _endless(equation, 1)
 
 
 def _endless(equation: Equation, sign: int) -> set[int]:
     """The rising states if the sign is 1, and the falling ones if it is -1."""
-    paying = _paying(equation, lambda cost: sign * cost > 0)
-    return _again_and_again(equation, paying, set(), SOME) if paying else set()
-
-
-def _again_and_again(equation: Equation, moves: Moves, goal: set[int], every: bool) -> set[int]:
-    """The states from which the rows may get to where they surely take the moves for ever, or else reach the goal."""
-    model, through = equation.model, equation.through | equation.model.hubs
-    return can_reach(model, can_ensure(model, goal, through, moves, every), through, every)
+    model, paying = equation.model, _paying(equation, lambda cost: sign * cost > 0)
+    return can_repeat(model, equation.through | model.hubs, paying, SOME) if paying else set()
 
 
 def _paying(equation: Equation, counts: Callable[[int], bool]) -> dict[int, Flags]:
     """The transitions that have such a cost, or whose choice or state has one."""
-    model = equation.model
-    offered = (choice for x in equation.through for choice in model.choices[x])
-    return _paying_moves(equation, counts) | _all_moves(model, _paying_choices(equation, offered, counts))
+    choices = _paying_choices(equation, equation.model.choices_in(equation.through), counts)
+    return _paying_moves(equation, counts) | _all_moves(equation.model, choices)
 
 
 def _paying_choices(equation: Equation, among: Iterable[int], counts: Callable[[int], bool]) -> set[int]:

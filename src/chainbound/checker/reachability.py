@@ -5,6 +5,7 @@ With actions, a state has a property if `SOME` of its choices has it, or only if
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from heapq import heapify, heappop, heappush
 from operator import or_
 
@@ -28,7 +29,7 @@ def attractor(
     some do. Narrow rows go first, so that a wide one is not asked again for each state that is found.
     """
     found, rows, joined = set(seeds), model.rows, Counter[int]()
-    waiting = {choice for state in among - seeds for choice in model.choices[state]}
+    waiting = set(model.choices_in(among - seeds))
     queued, queue = waiting.copy(), [(len(rows[choice].to), choice) for choice in waiting]
     heapify(queue)
     while queue:
@@ -54,16 +55,6 @@ def attractor(
                 queued.add(before)
                 heappush(queue, (len(rows[before].to), before))
     return found
-
-
-def can_reach(model: Model, goal: set[int], through: set[int], every: bool) -> set[int]:
-    """The states from which some members of the rows may reach the goal: under some policy, or under `every` one."""
-
-    def can_enter(choice: int, hits: Flags) -> bool:
-        row = model.rows[choice]
-        return row.keeps_support or has_mass(row.best(hits), hits)
-
-    return attractor(model, goal, through, {}, can_enter, every)
 
 
 def cannot_avoid(model: Model, goal: set[int], through: set[int], moves: Moves, every: bool) -> set[int]:
@@ -92,12 +83,47 @@ def can_ensure(model: Model, goal: set[int], through: set[int], moves: Moves, ev
         masses = row.best_in_order([stays, hits])
         return has_mass(masses, hits) and not has_mass(masses, [not each for each in stays])
 
+    # A choice that only stays gets nowhere. Taking it as a way out saves a round for each state of a long line of them.
+    idle = {choice: [True] for choice in _only_staying(model, inside) if not any(moves.get(choice, ()))}
     while True:
-        inside -= cannot_avoid(model, everything - inside, inside - goal, {}, not every)
+        inside -= cannot_avoid(model, everything - inside, inside - goal, idle, not every)
         hopeful = attractor(model, goal, inside, moves, can_enter_and_stay, every)
         if hopeful == inside:
             return inside
         inside = hopeful
+
+
+def can_repeat(model: Model, through: set[int], moves: Moves, every: bool) -> set[int]:
+    """The states from which some members have a chance of taking the moves for ever: under some policy, or `every` one.
+
+    Each round finds where that is sure, and then the states that may get there. A policy that is to keep clear of them
+    is left with fewer choices, so that the next round may find more.
+    """
+    found, left = set[int](), model
+    repeating = {choice: [True] for choice in _only_staying(model, through) if any(moves.get(choice, ()))}
+
+    def keeps_clear(choice: int) -> bool:
+        hits = list(map(found.__contains__, model.rows[choice].to))
+        return not (any(hits) and _can_enter(model, choice, hits))
+
+    while sure := can_ensure(left, set(), through - found, moves, every):
+        found = attractor(model, found | sure, through, repeating, partial(_can_enter, model), every)
+        if not (every and model.has_actions):
+            break
+        left = model.offering(
+            [own if x in found else [*filter(keeps_clear, own)] for x, own in enumerate(left.choices)]
+        )
+    return found
+
+
+def _can_enter(model: Model, choice: int, hits: Flags) -> bool:
+    row = model.rows[choice]
+    return row.keeps_support or has_mass(row.best(hits), hits)
+
+
+def _only_staying(model: Model, states: set[int]) -> list[int]:
+    """The choices whose one successor is their own state."""
+    return [choice for choice in model.choices_in(states) if model.rows[choice].to == [model.owners[choice]]]
 
 
 def has_mass(masses: Sequence[object], entries: Flags) -> bool:

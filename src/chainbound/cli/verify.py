@@ -15,13 +15,13 @@ from chainbound.errors import InputError, VerificationError
 def verify(
     read: Reader,
     result: Annotated[Path, typer.Argument(help="A file from hit --save, or from write_result.")],
-    model: Annotated[Path | None, typer.Argument(help="Check against this chain, and not the saved copy.")] = None,
+    model: Annotated[Path | None, typer.Argument(help="Check against this model, and not the saved copy.")] = None,
 ) -> None:
     """Recheck a saved result in exact arithmetic."""
     if model is None and read.given:
         raise InputError("These options say how to read a model. Name its file too, or leave them out.")
     try:
-        cb.verify(result, None if model is None else read.chain(model))
+        cb.verify(result, None if model is None else read(model))
     except VerificationError as error:
         say(f"Not verified: {error}")
         raise typer.Exit(1) from None
