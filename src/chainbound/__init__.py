@@ -42,6 +42,8 @@ lazy from .formats.hmm import read_filter as read_filter
 lazy from .formats.hmm import read_hmm as read_hmm
 lazy from .formats.hmm import write_filter as write_filter
 lazy from .formats.hmm import write_hmm as write_hmm
+lazy from .formats.policies import read_policy as read_policy
+lazy from .formats.policies import write_policy as write_policy
 lazy from .formats.results import verify as verify
 lazy from .formats.results import write_result as write_result
 lazy from .formats.tables.observations import Reading as Reading

@@ -1,6 +1,6 @@
 """Models with actions from checked parts: from intervals for each choice, and from a chain for each action."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -71,28 +71,44 @@ def from_counts(
     available: Available,
     options: dict[str, Any],
 ) -> MDP:
-    """The actions share the chance of a miss equally (Bonferroni)."""
     _require_actions(counts, "matrix of counts", available)
-    own_confidence, offers = 1 - (1 - checked_confidence(confidence)) / len(counts), list[_Offer]()
     if states is None:
         states = list(dict.fromkeys(name for each in counts.values() for name in _names_in(each))) or None
     states = states if states is None or isinstance(states, range) else list(states)
-    for action, matrix in counts.items():
+
+    def learn(action: Hashable, level: float) -> Chain:
+        return Chain.from_counts(counts[action], states, level, absorbing, **options)
+
+    return from_learner(kind, list(counts), learn, confidence, absorbing, available, options)
+
+
+def from_learner(
+    kind: type[MDP],
+    actions: Sequence[Hashable],
+    learn: Callable[[Any, float], Chain],
+    confidence: float,
+    absorbing: Selection,
+    available: Available,
+    options: dict[str, Any],
+) -> MDP:
+    """`learn` gives an action's chain at a confidence. The actions share the chance of a miss equally (Bonferroni)."""
+    own_confidence, offers = 1 - (1 - checked_confidence(confidence)) / len(actions), list[_Offer]()
+    for action in actions:
         try:
-            chain = Chain.from_counts(matrix, states, own_confidence, absorbing, **options)
+            chain = learn(action, own_confidence)
         except InputError as error:
             raise InputError(f"Action {action!r}: {error}") from None
         _require_plain(action, chain, offers[0].chain if offers else chain)
-        assert chain.totals is not None
+        assert chain.counts is not None
         given = (available or {}).get(action)
-        where = chain.totals > 0 if given is None else chain.mask(given)
+        where = chain.counts.sum(axis=1) > 0 if given is None else chain.mask(given)
         offers.append(_Offer(action, chain, where & ~chain.mask(absorbing)))
     first, without = offers[0].chain, ~np.logical_or.reduce([offer.states for offer in offers])
+    fullest = max((offer.chain.description for offer in offers), key=len)
     if without.any():  # they absorb, or may go anywhere
         nothing = sparse.csr_array((len(without), len(without)))
         offers.append(_Offer("", Chain.from_counts(nothing, first.states, confidence, absorbing, **options), without))
-    description = first.description.replace(f"{100 * own_confidence:.10g}%", f"{100 * confidence:.10g}%")
-    return _joined(kind, offers, description)
+    return _joined(kind, offers, fullest.replace(f"{100 * own_confidence:.10g}%", f"{100 * confidence:.10g}%"))
 
 
 def _names_in(counts: Any) -> list[Hashable]:

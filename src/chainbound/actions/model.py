@@ -141,6 +141,21 @@ class MDP(Model):
         """The same for the upper bounds."""
         return self._matrix(self.choice_rows.base.upper)
 
+    @property
+    def estimate(self) -> sparse.csr_array | None:
+        """Choices x states: the nominal probabilities. The row of an unobserved choice is empty."""
+        if self.nominal is None:
+            return None
+        rows = self.folded(self.nominal).base
+        kept = ~np.isin(sources := rows.sources(), self.unobserved_choices)
+        return sparse.csr_array((rows.upper[kept], (sources[kept], rows.indices[kept])), (rows.n_nodes, rows.n_states))
+
+    @property
+    def unobserved_choices(self) -> list[int]:
+        """The numbers of those in `unobserved`."""
+        names = set(self.unobserved)
+        return [at for at, name in enumerate(self.choices if names else ()) if name in names]
+
     def require_separate_rows(self) -> NoReturn:
         raise InputError("This takes a chain, and the model has actions. Give model.under(policy) for some policy.")
 

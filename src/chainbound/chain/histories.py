@@ -13,6 +13,7 @@ from chainbound.numerics.arrays import Floats, Ints, Mask
 UNKNOWN = -1
 """In place of a state that was not recorded."""
 ALONE = "with no other observation one step before or after"
+UNKNOWN_ACTION = "with an unknown action"
 
 
 class Moves(NamedTuple):
@@ -42,6 +43,13 @@ class Histories:
     groups: Ints | None = None
     """Each record's value in the column `grouped_by`, as a number."""
     grouped_by: str = ""
+    actions: Ints | None = None
+    """The one that was taken in each record's state, as a number or UNKNOWN. No step from an unknown one is counted."""
+    action_names: Sequence[str] = ()
+    only_action: int | None = None
+    """If given, only the steps under this action are counted."""
+    lines: Ints | None = None
+    """Of each record in its file, where there are actions."""
 
     @classmethod
     def of_sequences(
@@ -135,12 +143,25 @@ class Histories:
         entered = self.states[arrivals][self.states[arrivals] != self.states[origins]]
         return np.bincount(entered, minlength=len(self.names)) > 0
 
+    def passed_over(self) -> Ints:
+        """The records within a counted step whose state or action is not that of its start, nor of the next record."""
+        assert self.actions is not None
+        origins, records = self._links
+        inside = ~self.is_seen[records] & np.isin(origins, self.moves(None).origins)
+        origins, records = origins[inside], records[inside]
+        states, actions = self.states[records], self.actions[records]
+        is_like = [
+            (states == self.states[other]) & ((actions == self.actions[other]) | (actions == UNKNOWN))
+            for other in (origins, records + 1)
+        ]
+        return records[~(is_like[0] | is_like[1])]
+
     def misses_visits(self) -> bool:
         """Whether a visit is not followed one step later, though its unit has a later record or may have had one."""
         if self.followed is None:
             return False
         moves = self.moves(None)
-        lost = self.is_seen & self.followed
+        lost = self._may_start & self.followed
         lost[moves.origins] = False
         # With a single step, a unit that left cannot be told from one that missed its visit.
         return bool(
@@ -156,9 +177,15 @@ class Histories:
         idle = np.ones(len(self.states), bool)
         for used in (*self.moves(stops), self.staying):
             idle[used] = False
-        known = self.states != UNKNOWN
+        known, unknown_action = self.states != UNKNOWN, np.zeros(len(idle), bool)
+        if self.actions is not None:  # such a record may still end a step
+            plain = replace(self, actions=None)
+            unknown_action[plain.moves(stops).origins] = unknown_action[plain.staying] = True
+            unknown_action &= self.actions == UNKNOWN
+            idle &= ~unknown_action
         reasons = {
             "with an unknown state": ~known,
+            UNKNOWN_ACTION: unknown_action,
             "that no snapshot sees": idle & known & ~self.is_seen,
             ALONE: idle & self.is_seen,
         }
@@ -169,8 +196,17 @@ class Histories:
         return (self.last >= self.first) & (self.states != UNKNOWN)
 
     @cached_property
+    def _may_start(self) -> Mask:
+        """The records from which steps are counted."""
+        if self.actions is None:
+            return self.is_seen
+        return self.is_seen & (
+            self.actions != UNKNOWN if self.only_action is None else self.actions == self.only_action
+        )
+
+    @cached_property
     def staying(self) -> Ints:
-        return np.flatnonzero(self.is_seen & (self.last > self.first)).astype(np.int32)
+        return np.flatnonzero(self._may_start & (self.last > self.first)).astype(np.int32)
 
     @cached_property
     def _links(self) -> Moves:
@@ -188,6 +224,8 @@ class Histories:
         counted = self.is_seen[arrivals]
         if stops is not None:
             counted = counted | (stops[self.states[arrivals]] & ~stops[self.states[origins]])
+        if self.actions is not None:
+            counted &= self._may_start[origins]
         origins, arrivals = origins[counted], arrivals[counted]
         earliest = np.diff(origins, prepend=-1) > 0
         return Moves(origins[earliest], arrivals[earliest])
@@ -201,7 +239,7 @@ class Histories:
         assert self.followed is not None
         size, sources = len(self.names), self.states[moves.origins]
         weights = self.weights_at(np.arange(len(self.states)))
-        entries, lost = exact[self.states[moves.arrivals]] & ~exact[sources], self.is_seen & self.followed
+        entries, lost = exact[self.states[moves.arrivals]] & ~exact[sources], self._may_start & self.followed
         lost[moves.origins] = False
         found = np.bincount(sources, weights[moves.origins] * ~entries, size)
         survivors = found + np.bincount(self.states[lost], weights[lost], size)
@@ -223,7 +261,7 @@ class Counted:
         return np.array([positions.get(name, UNKNOWN) for name in self.histories.names])
 
 
-_BY_RECORD = ("starts", "states", "first", "last", "followed", "weights", "groups")
+_BY_RECORD = ("starts", "states", "first", "last", "followed", "weights", "groups", "actions", "lines")
 
 
 def ends_of(starts: Mask) -> Mask:

@@ -1,4 +1,4 @@
-"""`chainbound convert`: a chain from one format to another."""
+"""`chainbound convert`: a model from one format to another."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,9 +21,12 @@ def convert(
     ],
     drop_rewards: Annotated[bool, typer.Option("--drop-rewards", help="Leave the rewards out.")] = False,
 ) -> None:
-    """Write a chain in another format."""
+    """Write a model in another format."""
     check_output("The output", output, read.files([model]))
-    chain = read.chain(model)
+    chain = read(model)
     for note in how_it_was_read(chain):
         say(note)
-    cb.write_chain(chain, output, drop_rewards=drop_rewards)
+    if isinstance(chain, cb.MDP):
+        cb.write_mdp(chain, output, drop_rewards=drop_rewards)
+    else:
+        cb.write_chain(chain, output, drop_rewards=drop_rewards)

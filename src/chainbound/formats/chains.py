@@ -24,8 +24,9 @@ from chainbound.formats.checkers.umb_writing import write_umb
 from chainbound.formats.choices import AnyModel, Wanted, stated_rows
 from chainbound.formats.documents import write_document
 from chainbound.formats.options import Options, flag
-from chainbound.formats.tables.chains import read_chain_table, read_counts, write_edge_list
+from chainbound.formats.tables.chains import read_chain_table, read_counts
 from chainbound.formats.tables.dialect import TextTable
+from chainbound.formats.tables.edge_writing import write_edge_list
 from chainbound.formats.tables.families import read_family
 from chainbound.formats.tables.frames import is_frame
 from chainbound.formats.tables.matrix_market import read_matrix_market

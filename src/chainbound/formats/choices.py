@@ -12,8 +12,9 @@ import numpy as np
 from chainbound.actions.choices import Choices
 from chainbound.actions.model import MDP
 from chainbound.chain.model import Chain
+from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
-from chainbound.numerics.arrays import Ints
+from chainbound.numerics.arrays import Floats, Ints
 from chainbound.rows.sets import RowSets
 from chainbound.states.space import StateSpace
 
@@ -54,15 +55,19 @@ def row_names(model: AnyModel) -> Sequence[Hashable]:
 
 
 def unobserved_rows(model: AnyModel) -> list[int]:
-    if isinstance(model, MDP):
-        names = set(model.unobserved)
-        return [at for at, name in enumerate(model.choices if names else ()) if name in names]
-    return list(map(model.space.index, model.unobserved))
+    return model.unobserved_choices if isinstance(model, MDP) else list(map(model.space.index, model.unobserved))
 
 
 def owners_of(choices: Choices | None, size: int) -> Ints:
     """The state of each row."""
     return np.arange(size) if choices is None else choices.owners
+
+
+def edge_amounts(rewards: Rewards, model: MDP) -> tuple[Ints, Floats]:
+    """The choice and the target of each possible transition, and its amount together with its choice's."""
+    rows = model.choice_rows.base
+    pairs = np.c_[rows.sources(), rows.indices][rows.upper > 0].astype(np.int64)
+    return pairs, rewards.along(*pairs.T) + rewards.on_choices(len(model.choices))[pairs[:, 0]]
 
 
 def coded[Name: Hashable](names: Iterable[Name]) -> tuple[list[Name], Ints]:

@@ -1,6 +1,7 @@
 """The options that a reader was given. None is ever ignored."""
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -38,12 +39,18 @@ class Options:
             raise InputError(f"{flag(name)} is {value!r}. Give one of {', '.join(map(str, choices))}.")
         return value
 
+    def changed(self, **given: Any) -> Options:
+        """With some other values. What is taken of it is taken of these too."""
+        other = copy(self)
+        other._given = self._given | given
+        return other
+
     def is_unused(self, name: str) -> bool:
         return name in self._unused
 
-    def take_as(self, copy: Options) -> None:
+    def take_as(self, other: Options) -> None:
         """Take what a copy in another process has taken."""
-        self._unused &= copy._unused
+        self._unused &= other._unused
 
     def chain_from_counts(
         self, counts: Any, names: Sequence[Hashable], absorbing: Sequence[Hashable] = (), **more: Any
@@ -53,8 +60,11 @@ class Options:
         ends = space.mask(list(absorbing)) | space.mask(() if declared is None else declared)
         if self.peek("kind") == "weights":
             return _in_proportion(counts, names, ends, more.get("labels"))
-        given = self.for_cells() | ({} if (allowed := self.allowed_among(names)) is None else {"allowed": allowed})
-        return Chain.from_counts(counts, names, absorbing=ends, **more | given)
+        return Chain.from_counts(counts, names, absorbing=ends, **more | self.for_counts(names))
+
+    def for_counts(self, names: Sequence[Hashable]) -> dict[str, Any]:
+        """Those for `from_counts`, but for the absorbing states."""
+        return self.for_cells() | ({} if (allowed := self.allowed_among(names)) is None else {"allowed": allowed})
 
     def for_cells(self) -> dict[str, Any]:
         """Those that say which interval a count gives."""

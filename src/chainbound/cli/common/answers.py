@@ -41,7 +41,7 @@ def in_unit(chain: cb.Chain) -> str:
     return f" ({chain.step}s)" if str(chain.step).isalpha() else f" (steps of {chain.step})"
 
 
-def asked_states(chain: cb.Chain, start: list[str] | None) -> list[int]:
+def asked_states(chain: cb.Chain | cb.MDP, start: list[str] | None) -> list[int]:
     return _starts(chain, start).nonzero()[0].tolist() if start else list(range(len(chain.states)))
 
 
@@ -55,7 +55,7 @@ def unmatched(option: str, given: list[str], mask: Any) -> list[str]:
     return [f"No state matches {option} {listing(given)}."] if given and not mask.any() else []
 
 
-def shown_states(chain: cb.Chain, start: list[str] | None, output: Format, notes: list[str]) -> list[int]:
+def shown_states(chain: cb.Chain | cb.MDP, start: list[str] | None, output: Format, notes: list[str]) -> list[int]:
     asked = asked_states(chain, start)
     if output is not Format.TABLE or len(asked) <= _READABLE:
         return asked
@@ -102,7 +102,7 @@ def nearest_points(bounds: cb.Bounds, what: str, shown: list[int]) -> Iterator[s
             yield f"From {bounds.chain.states[at]}, the {what} is least at {least}, and greatest at {most}."
 
 
-def _starts(chain: cb.Chain, start: list[str]) -> Any:
+def _starts(chain: cb.Chain | cb.MDP, start: list[str]) -> Any:
     mask = chain.mask(names_in(start, chain.states))
     for note in unmatched("--from", start, mask):
         raise InputError(f"{note} Leave it out to see the states.")

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +12,8 @@ import typer
 import chainbound as cb
 from chainbound.cli.common.options import SheetOption, TableOption, names_in, numbers_in, share, split_outside
 from chainbound.errors import InputError
-lazy from chainbound.formats.chains import read_model
+lazy from chainbound.formats.chains import read_as, read_model
+lazy from chainbound.formats.choices import Wanted
 
 _UNCERTAINTIES = {
     "relative": "Relative",
@@ -58,6 +59,7 @@ _OPTIONS = {
     "id_column": _option(str, "Logs: the column that tells units apart.", "NAME"),
     "time_column": _option(str, "Logs: the column of dates or times.", "NAME"),
     "state_column": _option(str, "Logs: the column of states.", "NAME"),
+    "action_column": _option(str, "Logs and edges: the column of actions, or none.", "NAME"),
     "columns": _option(str, "Wide panels: the columns of states, such as jan:dec.", "FIRST:LAST"),
     "from_column": _option(str, "Edges: the column of the states that are left.", "NAME"),
     "to_column": _option(str, "Edges: the column of the states that are entered.", "NAME"),
@@ -80,7 +82,7 @@ class Reader:
 
     def chain(self, path: Path) -> cb.Chain:
         """For a command that takes no model with actions."""
-        chain = self(path, cb.read_chain)
+        chain = self(path, partial(read_as, Wanted.CHAIN))
         assert isinstance(chain, cb.Chain)
         return chain
 

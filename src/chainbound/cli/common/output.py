@@ -1,9 +1,7 @@
 """A command's result on standard output: a table to read, CSV or JSON."""
 
-import csv
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
@@ -13,9 +11,10 @@ import typer
 
 from chainbound.cli.common.terminal import end_progress
 from chainbound.display import aligned
+from chainbound.formats.csv_lines import as_text, line_writer
 
 _ROWS_AT_ONCE = 20_000
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]*$)")
+_line_of = line_writer()
 
 
 class Format(StrEnum):
@@ -81,18 +80,8 @@ def _json_text(about: Mapping[str, object], columns: Sequence[str], rows: Iterab
     return Text(json.dumps({**about, "results": []})[:-2], lines, "\n]}\n")
 
 
-class _CsvLines:
-    """Makes `writerow` return its line, which ends in a line feed."""
-
-    def write(self, line: str) -> str:
-        return line.removesuffix("\r\n") + "\n"
-
-
-_CSV = csv.writer(_CsvLines(), lineterminator="\r\n")  # it quotes only the line breaks that its ending holds
-
-
 def _csv_line(row: Sequence[object]) -> str:
-    return str(_CSV.writerow(map(_csv_cell, row)))
+    return _line_of(map(_csv_cell, row))
 
 
 def _csv_texts(column: list[Any]) -> Iterable[str]:
@@ -104,7 +93,7 @@ def _csv_texts(column: list[Any]) -> Iterable[str]:
 
 def _csv_cell(value: object) -> object:
     if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value  # a spreadsheet would run it
+        return as_text(value)
     return "" if value != value else value
 
 

@@ -31,8 +31,13 @@ def read_sta(data: bytes, size: int, file: str) -> Valuations:
 
 
 def write_sta(valuations: Valuations) -> bytes:
-    rows = (f"{at}:({','.join(map(value_text, row))})" for at, row in enumerate(_rows(valuations)))
+    rows = (f"{at}:{values}" for at, values in enumerate(value_tuples(valuations)))
     return "\n".join(["# States", f"({','.join(valuations.columns)})", *rows, ""]).encode()
+
+
+def value_tuples(valuations: Valuations) -> Iterator[str]:
+    """Each state as PRISM prints it: `(3,false)`."""
+    return (f"({','.join(map(value_text, row))})" for row in _rows(valuations))
 
 
 def read_drn_comments(data: bytes, start: int, size: int) -> Valuations | None:

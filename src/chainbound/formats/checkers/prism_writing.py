@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
 from chainbound.actions.model import MDP
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
@@ -13,7 +11,7 @@ from chainbound.formats.checkers.jumps import Jumps
 from chainbound.formats.checkers.labels import checker_labels, labels_by_state
 from chainbound.formats.checkers.printed_variables import write_sta
 from chainbound.formats.checkers.siblings import sibling, siblings
-from chainbound.formats.choices import AnyModel, choices_of, stated_rows
+from chainbound.formats.choices import AnyModel, choices_of, edge_amounts, stated_rows
 from chainbound.formats.probabilities import printed_entries
 
 
@@ -72,8 +70,6 @@ def write_prism(model: AnyModel, path: Path) -> dict[Path, bytes]:
 
 def _on_transitions(rewards: Rewards, model: MDP) -> Rewards:
     """A choice's amount is repeated on each of its transitions."""
-    rows = model.choice_rows.base
-    pairs = np.c_[rows.sources(), rows.indices][rows.upper > 0].astype(np.int64)
-    amounts = rewards.along(*pairs.T) + rewards.on_choices(len(model.choices))[pairs[:, 0]]
+    pairs, amounts = edge_amounts(rewards, model)
     is_paid = amounts.any(axis=1)
     return Rewards(rewards.states, pairs[is_paid], amounts[is_paid])

@@ -1,19 +1,15 @@
-"""Chains in tables: which layout a table has, and writing one."""
+"""Models in tables: which layout a table has."""
 
-import csv
-import warnings
-from types import SimpleNamespace
 from typing import Protocol
 
-from chainbound.chain.model import Chain
 from chainbound.chain.sequences import Counts
-from chainbound.errors import InputError, LossWarning, listing
-from chainbound.formats.choices import AnyModel
+from chainbound.errors import InputError, listing
+from chainbound.formats.choices import AnyModel, Wanted
 from chainbound.formats.options import Options, flag
-from chainbound.formats.probabilities import printed_entries
 from chainbound.formats.tables.cells import Table
 from chainbound.formats.tables.kinds import KINDS
 from chainbound.formats.tables.layouts import Fit, edges, log, matrix, panel, paths, sequences
+from chainbound.formats.tables.titles import columns_for
 from chainbound.formats.tables.values import counts_of_cells
 
 
@@ -63,6 +59,9 @@ def _layout_of(table: Table, options: Options) -> Layout:
     """The one that the options name, or else the one that fits best."""
     kind = options.take("kind", list(_BY_KIND))
     allowed = _BY_KIND.get(kind, _ALL)
+    is_titled = options.wanted is Wanted.MDP and columns_for("action", table.header.cells)
+    if has_actions := options.peek("action_column") != "none" and (options.peek("action_column") or is_titled):
+        allowed = [layout for layout in allowed if layout in (edges, log)] or allowed
     for option, layout in _BY_OPTION.items():
         if options.peek(option) is not None and (layout in allowed or layout is edges):
             return layout
@@ -70,7 +69,7 @@ def _layout_of(table: Table, options: Options) -> Layout:
     fitting = [layout for layout, fit in zip(allowed, fits, strict=True) if fit == max(fits) > Fit.NONE]
     if len(fitting) == 1:
         return fitting[0]
-    if not fitting and (kind is not None or options.peek("id_column") is not None):
+    if not fitting and (kind is not None or options.peek("id_column") is not None or has_actions):
         return log if kind is None else allowed[0]
     first = table.header
     seen = f"Line {first.line} holds {listing([cell[:30] for cell in first.cells], 8)}"
@@ -82,20 +81,3 @@ def _layout_of(table: Table, options: Options) -> Layout:
         f"is one, say so with {flag('kind')}, or name its columns: --from-column and --to-column for edges, "
         "--state-column for a log, or --columns FIRST:LAST for a panel."
     )
-
-
-def write_edge_list(chain: AnyModel, delimiter: str) -> bytes:
-    if chain.rewards or not isinstance(chain, Chain):
-        raise InputError("A table of transitions cannot hold rewards. Write .json or .umb, or drop the rewards.")
-    if chain.labels:
-        warnings.warn("A table of transitions cannot hold labels, so they are left out.", LossWarning, 4)
-    names, precise = [str(name) for name in chain.states], chain.rows.is_precise()
-    for name in names:
-        if name.startswith(("=", "@", "+", "-", "#")) or name != name.strip() or not name:
-            raise InputError(f"In a table, the name {name!r} would not stay text. Rename it, or write .json.")
-    # The writer quotes only the line breaks that its own line ending holds, and returns what `write` does.
-    as_line = SimpleNamespace(write=lambda line: line[:-2] + "\n")
-    line_of = csv.writer(as_line, delimiter=delimiter, lineterminator="\r\n").writerow
-    header = line_of(["from", "to", *(["probability"] if precise else ["lower", "upper"])])
-    rows = (line_of([names[x], names[y], *ends[precise:]]) for x, y, *ends in printed_entries(chain))
-    return (header + "".join(rows)).encode()

@@ -43,6 +43,19 @@ def declared(option: str, names: Sequence[Hashable], options: Options) -> Mask:
 
 def chain_of(histories: Histories, records: Records, options: Options, **more: Any) -> Chain:
     """`more` is for `Chain.from_counts`."""
+    counter = counter_of(histories, records, options, more)
+    if options.take("order", (1, 2)) == 2:
+        ended, pairs = counter.histories, Pairs(counter.learned(counter.histories.counts()))
+        with_memory = pairs.of_histories(ended)
+        is_exact = pairs.plain.mask(_named(counter.exact, ended.names))[pairs.present]
+        records.notes.append(
+            "Each state is a pair: the previous state, or ? if that is not known, and the present one."
+        )
+        counter = replace(counter, histories=with_memory, exact=is_exact, pairs=pairs, n_records=len(ended.states))
+    return counter(())
+
+
+def counter_of(histories: Histories, records: Records, options: Options, more: dict[str, Any]) -> HistoryCounter:
     names = histories.names
     exact = declared("exact", names, options)
     absorbing = declared("absorbing", names, options) | exact
@@ -55,19 +68,11 @@ def chain_of(histories: Histories, records: Records, options: Options, **more: A
                 f"left. To end each history there, name it in {flag('absorbing')} too."
             )
         more["absorbing"] = [*more.get("absorbing", ()), *_named(exact, names)]
-    counter = _Counter(ended, exact, options, records, left_out, more)
-    if options.take("order", (1, 2)) == 2:
-        pairs = Pairs(counter.learned(ended.counts()))
-        with_memory, is_exact = pairs.of_histories(ended), pairs.plain.mask(_named(exact, names))[pairs.present]
-        records.notes.append(
-            "Each state is a pair: the previous state, or ? if that is not known, and the present one."
-        )
-        counter = replace(counter, histories=with_memory, exact=is_exact, pairs=pairs, n_records=len(ended.states))
-    return counter(())
+    return HistoryCounter(ended, exact, options, records, left_out, more)
 
 
 @dataclass(frozen=True)
-class _Counter:
+class HistoryCounter:
     """Makes the chain, again for each set of states whose entries must not be skipped."""
 
     histories: Histories
@@ -103,13 +108,9 @@ class _Counter:
             notes.append(
                 f"A step in which {listing(stops)} is entered counts as a move there, even if it is left again."
             )
-        left_out = {**self.left_out, **histories.unused(stopping)}
-        account = Account.out_of(
-            (self.n_records or len(histories.states)) + sum(self.left_out.values()), left_out, self.records.of
-        )
         skipped = tuple(name for name in _named(histories.skipped(), names) if name in chain.states)
         skips = Skips(skipped, stops, self) if skipped else None
-        chain = replace(chain, notes=(*notes, *chain.notes), account=account, skips=skips)
+        chain = replace(chain, notes=(*notes, *chain.notes), account=self.account(stopping), skips=skips)
         if chain.counts is None:
             return chain
         chain, given = replace(chain, counted=Counted(histories, stopping, self.exact)), self.options.for_cells()
@@ -117,9 +118,15 @@ class _Counter:
             return chain
         return widened(chain, given.get("confidence", 0.95), given.get("dirichlet"))
 
+    def account(self, stopping: Mask | None) -> Account:
+        total = (self.n_records or len(self.histories.states)) + sum(self.left_out.values())
+        return Account.out_of(total, {**self.left_out, **self.histories.unused(stopping)}, self.records.of)
+
     def _under_both_readings(self, chain: Chain, counts: Any, stopping: Mask | None) -> Chain:
         """Deaths are often recorded even when visits are missed, and adjacent visits then overstate them."""
         doubtful = (counts.sum(axis=1) == counts.diagonal()) & ~self.exact
+        if self.histories.actions is not None:  # under any action
+            doubtful &= replace(self.histories, actions=None).never_left()
         doubtful |= False if stopping is None else stopping
         other = self.histories.counts(stopping, doubtful | self.exact)
         if not (abs(other - counts) > _SAME_COUNT).nnz:
@@ -137,7 +144,7 @@ class _Counter:
             return Chain.from_counts(
                 counts, pairs.names, absorbing=pairs.absorbing, allowed=pairs.allowed(), labels=pairs.labels, **given
             )
-        if "allowed" in self.more:  # outcomes of paths, among which no rating is withdrawn
+        if "allowed" in self.more or self.histories.actions is not None:  # no rating is withdrawn in these
             return self.options.chain_from_counts(counts, self.histories.names, **self.more)
         return ratings.learned(counts, self.histories.names, self.options, **self.more)
 

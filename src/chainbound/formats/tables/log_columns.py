@@ -28,10 +28,11 @@ class Roles(NamedTuple):
     time: list[int]
     state: int
     group: int | None
+    action: int | None
 
     @property
     def columns(self) -> list[int]:
-        return sorted({at for at in (self.id, self.state, self.group, *self.time) if at is not None})
+        return sorted({at for at in (self.id, self.state, self.group, self.action, *self.time) if at is not None})
 
 
 class Times(NamedTuple):
@@ -48,7 +49,7 @@ class LogColumns:
     def __init__(self, table: Table, header: Row, roles: Roles) -> None:
         self._trusted_marks, self._is_frame = table.trusted_marks, table.has_header
         self._kinds = {
-            name: pl.Categorical(pl.Categories.random()) for name in ("id", "state", "time", "clock", "group")
+            name: pl.Categorical(pl.Categories.random()) for name in ("id", "state", "time", "clock", "group", "action")
         }
         self.left_out = {"repeating the titles": 0, "of text alone": 0}
         self._sample, titles = list[str](), table.titles(header)
@@ -114,7 +115,7 @@ class LogColumns:
         flags = block.select(titles=is_titles & ~is_blank, text=is_text & ~is_blank, blank=is_blank)
         self.left_out["repeating the titles"] += flags["titles"].sum()
         self.left_out["of text alone"] += flags["text"].sum()
-        given = {"state": roles.state, "id": roles.id, "group": roles.group}
+        given = {"state": roles.state, "id": roles.id, "group": roles.group, "action": roles.action}
         named = {role: pl.col(str(at)) for role, at in given.items() if at is not None}
         if roles.time:
             parts = [pl.col(str(at)) for at in roles.time]

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from chainbound.errors import InputError, listing
+from chainbound.formats.choices import Wanted
 from chainbound.formats.options import Options, flag
-from chainbound.formats.tables.cells import column_at
+from chainbound.formats.tables.cells import Row, column_at
 
 _UNITS = (
     "customer|cust|patient|pt|pat|subject|subj|obligor|issuer|company|firm|unit|user|machine|person|individual|"
@@ -22,11 +23,13 @@ _ROLES = {
     "time": r"(.* )?(date|time|timestamp|datetime)|date .*|\w+ at|(year|month|quarter|week|day|hour|minute|second)s?|"
     "period|cycle|step|wave|t|ts",
     "state": rf"(.* )?({_STATE})|activity|concept name",
-    "from": rf"{_NOT_A_STATE}(({_SOURCE})( ?({_STATE})| .*)?|.* ({_SOURCE})|var 1)",
-    "to": rf"{_NOT_A_STATE}(({_TARGET})( ?({_STATE})| .*)?|.* ({_TARGET})|var 2)",
+    "from": rf"{_NOT_A_STATE}(({_SOURCE})( ?({_STATE})| .*)?|.* ({_SOURCE})|var 1|idstatefrom)",
+    "to": rf"{_NOT_A_STATE}(({_TARGET})( ?({_STATE})| .*)?|.* ({_TARGET})|var 2|idstateto)",
     "count": r"((transition|move|row|path) )?(counts?|freq|frequency)|n|times|total|users|sessions|visits|journeys|"
     "(n |num |number of )?(transitions|moves|obs|observations|issuers)",
     "money": r"(.* )?((amount|balance|exposure|revenue|cost|price|volume)s?|notional|ead|upb|usd|eur|gbp)( .*)?",
+    "action": r"(.* )?(action|decision|treatment|intervention)( (taken|given|name|type|code|id))?|idaction|choice",
+    "reward": r"(.* )?(reward|cost|profit|payoff|utility|revenue)s?( .*)?",
     "history": r"(.* )?(paths?|history|histories|sequences?|seq|journeys?|trajectory|pattern|string)",
     "remark": r"(.* )?(note|comment|remark|description|source|label|reference)s?",
     "total": "totals?|sum|all|(grand|row|column) total",
@@ -60,6 +63,19 @@ def chosen_column(role: str, titles: list[str], found: list[int], options: Optio
             f"{flag(f'{role}_column')}."
         )
     return found[0] if found else None
+
+
+def action_column(titles: list[str], header: Row, certain: list[int], options: Options) -> int | None:
+    """The one that is named, or else the `certain` one. Other titles tell only if a model with actions is wanted."""
+    found = certain or (columns_for("action", titles) if options.wanted is Wanted.MDP else [])
+    if (chosen := chosen_column("action", titles, found, options)) is not None:
+        options.wanted.admit_actions(f"Line {header.line}: the table has actions")
+        if (kind := options.peek("kind")) in ("rates", "visits", "weights") or options.peek("parameters"):
+            raise InputError(
+                f"A model with actions takes counts or probabilities, and no {kind or 'parameters'}. Give those, or "
+                f"give {flag('action_column')} as none."
+            )
+    return chosen
 
 
 def group_column(titles: list[str], options: Options) -> int | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from chainbound.actions.choices import Choices
 from chainbound.chain.account import Account
 from chainbound.formats.tables.cells import Row
 
@@ -24,6 +25,13 @@ class Cells:
     used: int = 0
     """How many of the table's rows."""
     left_out: Counter[str] = field(default_factory=Counter)
+    is_tally: bool = False
+    """Whether each value is a number of the table's rows, and so has no line of its own."""
+    beside: list[list[str]] = field(default_factory=list)
+    """In a table with actions: the column of those, and then one for each of `reward_names`."""
+    reward_names: list[str] = field(default_factory=list)
+    choices: Choices | None = None
+    """Once they are known, the `sources` are their numbers."""
 
     def add(self, line: int, source: int, target: int, text: str) -> None:
         self.lines.append(line)

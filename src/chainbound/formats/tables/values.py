@@ -1,4 +1,4 @@
-"""From the values in a matrix or a list of edges to a chain."""
+"""From the values in a matrix or a list of edges to a model."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,6 +17,7 @@ from chainbound.formats.choices import AnyModel
 from chainbound.formats.options import Options, flag
 from chainbound.formats.probabilities import EXACT, Transitions, double_ends, exact_ends
 from chainbound.formats.tables import ratings
+from chainbound.formats.tables.action_edges import counted, with_rewards
 from chainbound.formats.tables.cells import Table
 from chainbound.formats.tables.kinds import KINDS, kind_of
 from chainbound.formats.tables.names import unknown_among
@@ -24,7 +25,7 @@ from chainbound.formats.tables.numbers import Number, Spelling, hundredth, inter
 from chainbound.formats.tables.rounding import REST, radii_of
 from chainbound.formats.tables.titles import means
 from chainbound.formats.tables.transitions import Cells
-from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.arrays import Floats, Ints, Mask
 
 _FINEST = Decimal("1e-320")  # limits the digits of a remainder, to about the finest that a double holds
 
@@ -54,15 +55,25 @@ def chain_of_cells(cells: Cells, table: Table, options: Options) -> AnyModel:
     elif kind in (None, "amounts"):
         kind = kind_of(plain.sources, plain.targets, _numbers(plain), are_amounts=kind == "amounts")
     chain: AnyModel
+    is_told = options.peek("kind") is not None or options.peek("count_column") is not None
     if kind == "rates":
+        if cells.choices is not None:
+            raise InputError("The values are rates, and a model with actions moves in steps. Give probabilities.")
         chain = _rates(plain)
     elif kind in ("counts", "weights"):
-        counts = _counts(plain, is_told=options.peek("kind") is not None or options.peek("count_column") is not None)
-        chain = ratings.learned(*_of_known_states(counts, cells, options), options)
+        counts = _counts(plain, is_told)
+        known, names = _known_states(counts, cells, options)
+        if cells.choices is None:
+            chain = ratings.learned(counts.tocsr()[known][:, known], names, options)
+        else:
+            chain, actions = counted(cells, weights := _numbers(plain), known, names, options)
+            chain = with_rewards(chain, cells, actions, weights, table.trusted_marks)
     else:
-        shares = _in_plain(cells, spelling, True) if kind == "percent" else plain
-        chain = _probabilities(shares, table.precision)
-        chain = ratings.adjusted(chain, options) if isinstance(chain, Chain) else chain
+        chain = _probabilities(_in_plain(cells, spelling, True) if kind == "percent" else plain, table.precision)
+        if isinstance(chain, Chain):
+            chain = ratings.adjusted(chain, options)
+        else:
+            chain = with_rewards(chain, cells, [*chain.choices.actions], np.ones(len(cells.lines)), table.trusted_marks)
     description = "percentages" if kind == "percent" and chain.description == "probabilities" else chain.description
     return replace(chain, description=description, notes=(*cells.notes, *chain.notes), account=cells.account)
 
@@ -147,7 +158,7 @@ def _plain(spelling: Spelling, line: int, cell: str, percent: bool) -> str:
 
 
 def _counts(plain: _Plain, is_told: bool) -> sparse.coo_array:
-    """Unless the user has said that they are counts, those that look like totals are refused."""
+    """From state to state. Unless the user has said that they are counts, those that look like totals are refused."""
     cells, size = plain.cells, len(plain.cells.names)
     if (wrong := _first_without_a_number(plain)) is None:
         values = _numbers(plain)
@@ -156,22 +167,23 @@ def _counts(plain: _Plain, is_told: bool) -> sparse.coo_array:
         raise InputError(
             f"Line {cells.lines[wrong]}: {plain.texts[wrong][:60]} is no count. Give a number of at least 0."
         )
-    counts = sparse.coo_array((values, (plain.sources, plain.targets)), shape=(size, size))
+    counts = sparse.coo_array((values, (plain.sources, plain.targets)), shape=(len(cells.choices or cells.names), size))
     counts.sum_duplicates()
-    if counts.nnz < len(values):
+    if counts.nnz < len(values) and not cells.is_tally:
         cells.notes.append("Counts that are listed for the same transition are added up.")
+    if cells.choices is not None:
+        counts = sparse.csr_array((counts.data, (cells.choices.owners[counts.row], counts.col)), (size, size)).tocoo()
     counts.eliminate_zeros()
     _refuse_totals(counts, cells.names, "to", is_told)
     _refuse_totals(counts.T, cells.names, "from", is_told)
     return counts
 
 
-def _of_known_states(counts: sparse.coo_array, cells: Cells, options: Options) -> tuple[sparse.csr_array, list[str]]:
+def _known_states(counts: sparse.coo_array, cells: Cells, options: Options) -> tuple[Mask, list[str]]:
     known = ~unknown_among(cells.names, (counts.sum(axis=0) == 0) | (counts.sum(axis=1) == 0), options)
-    kept = counts.tocsr()[known][:, known]
-    if lost := counts.sum() - kept.sum():
+    if lost := counts.data[~(known[counts.row] & known[counts.col])].sum():
         cells.notes.append(f"Moves to or from an unknown state ({lost:,.10g}) are left out.")
-    return kept, [name for name, is_known in zip(cells.names, known, strict=True) if is_known]
+    return known, [name for name, is_known in zip(cells.names, known, strict=True) if is_known]
 
 
 def _refuse_totals(counts: sparse.coo_array, names: list[str], direction: str, is_told: bool) -> None:
@@ -203,9 +215,10 @@ def _rates(plain: _Plain) -> Chain:
 
 def _probabilities(plain: _Plain, precision: float) -> AnyModel:
     cells, texts, rests, others = plain.cells, list(plain.texts), dict[int, int](), defaultdict(list)
+    rows = cells.choices or cells.names
     for at in plain.odd:
         if texts[at] == REST and rests.setdefault(source := cells.sources[at], at) != at:
-            raise InputError(f"Line {cells.lines[at]}: the row {cells.names[source]!r} has a second 'rest'. Keep one.")
+            raise InputError(f"Line {cells.lines[at]}: the row {rows[source]!r} has a second 'rest'. Keep one.")
     ends = _ends(plain, (at for at in plain.odd if texts[at] != REST))
     for source, text in zip(cells.sources, texts, strict=True) if rests else ():
         if source in rests and text != REST:
@@ -213,10 +226,12 @@ def _probabilities(plain: _Plain, precision: float) -> AnyModel:
     for source, at in rests.items():
         texts[at] = _remainder(others[source])
         ends[at] = double_ends(texts[at], cells.lines[at])
-    without_row = np.bincount(plain.sources, minlength=len(cells.names)) == 0
+    without_row = np.bincount(plain.sources, minlength=len(rows)) == 0
     without_row[list(cells.empty_rows)] = False
     radii = partial(radii_of, plain.texts, ends, precision)
-    transitions = Transitions(plain.sources, plain.targets, ends, cells.lines, texts.__getitem__, radii)
+    transitions = Transitions(
+        plain.sources, plain.targets, ends, cells.lines, texts.__getitem__, radii, choices=cells.choices
+    )
     return transitions.model(cells.names, absorbing=without_row)
 
 

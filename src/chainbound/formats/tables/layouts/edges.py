@@ -10,11 +10,12 @@ import numpy as np
 from chainbound.errors import InputError, listing
 from chainbound.formats.choices import AnyModel
 from chainbound.formats.options import Options, flag
+from chainbound.formats.tables.action_edges import number_choices, reward_name
 from chainbound.formats.tables.cells import Row, Run, Table, ragged, rows_left_by
 from chainbound.formats.tables.layouts import Fit
 from chainbound.formats.tables.names import GAP, refuse_alike, refuse_errors, spelt_alike, state_names
 from chainbound.formats.tables.numbers import Number, looks_like_number
-from chainbound.formats.tables.titles import chosen_column, columns_for, means, words_of
+from chainbound.formats.tables.titles import action_column, chosen_column, columns_for, means, words_of
 from chainbound.formats.tables.transitions import Cells
 from chainbound.formats.tables.values import chain_of_cells
 from chainbound.numerics.arrays import Ints
@@ -65,6 +66,8 @@ class _Columns(NamedTuple):
     values: list[int]
     """One, or a lower and an upper end, or none if each row is one move."""
     kind: str | None
+    beside: list[int]
+    """That of the actions, if there is one, and then those of rewards."""
 
 
 def fit(table: Table) -> Fit:
@@ -72,16 +75,22 @@ def fit(table: Table) -> Fit:
 
 
 def read(table: Table, options: Options) -> AnyModel:
-    return chain_of_cells(cells_of(table, options), table, options)
+    cells = cells_of(table, options)
+    if cells.beside:
+        number_choices(cells)
+    return chain_of_cells(cells, table, options)
 
 
 def cells_of(table: Table, options: Options) -> Cells:
-    named = {str(options.peek(f"{role}_column")).casefold() for role in ("from", "to")}
-    header = next((row for row in table.head[:30] if named <= set(map(str.casefold, row.cells))), None)
+    named = {str(name).casefold() for role in ("from", "to") if (name := options.peek(f"{role}_column")) is not None}
+    header = next(
+        (row for row in table.head[:30] if len(named) == 2 and named <= {*map(str.casefold, row.cells)}), None
+    )
     header = header or _header(table) or table.header
     titles = table.titles(header)
     columns = _columns(titles, header, table.sample(header), options)
-    cells = Cells([], columns.kind)
+    rewards = [reward_name(titles[at]) for at in columns.beside[1:]]
+    cells = Cells([], columns.kind, beside=[[] for _ in columns.beside], reward_names=rewards)
     ends = _listed(table, header, columns, cells) if columns.values else _moves(table, header, columns, cells, options)
     if not ends.sources:
         raise InputError(f"No transition follows the header on line {header.line}. Give one a line.")
@@ -93,7 +102,9 @@ def cells_of(table: Table, options: Options) -> Cells:
     is_titled = columns.kind not in (None, "amounts") or options.peek("count_column") or options.peek("kind")
     if not is_titled:
         cells.notes.insert(0, f"The values are those of the column {titles[columns.values[0]]!r}.")
-    if not is_titled and len(set(zip(cells.sources, cells.targets, strict=True))) < len(cells.sources):
+    if not is_titled and len(set(zip(cells.sources, cells.targets, *cells.beside[:1], strict=True))) < len(
+        cells.sources
+    ):
         raise InputError(
             f"A transition is in several rows, so {titles[columns.values[0]]!r} may not count them. Name the column "
             f"that does with {flag('count_column')}, or give none if each row is one move."
@@ -138,11 +149,13 @@ def _columns(titles: list[str], header: Row, sample: list[Row], options: Options
             f"them with {flag('from_column')} and {flag('to_column')}."
         )
     others = {at: " ".join(words_of(title)) for at, title in enumerate(titles) if title and at not in (source, target)}
-    if "action" in others.values():
-        raise InputError(f"Line {header.line}: the table has actions, and a chain has none. Keep one for each state.")
+    beside = _beside(titles, header, others, options)
+    others = {at: title for at, title in others.items() if at not in beside}
     if options.peek("count_column") is not None:
         value = chosen_column("count", titles, [], options)
-        return _Columns(source, target, [] if value is None else [value], "counts")
+        return _Columns(
+            source, target, [] if value is None else [value], "counts", [at for at in beside if at != value]
+        )
     ends = [at for end in _ENDS for at, title in others.items() if title in (end, f"{end} bound")]
     choices = [(ends, "probabilities")] * (len(ends) == 2)
     choices += [
@@ -160,7 +173,21 @@ def _columns(titles: list[str], header: Row, sample: list[Row], options: Options
             "each row is one move."
         )
     values, kind = choices[0] if choices else ([], "counts")
-    return _Columns(source, target, values, kind or None)
+    return _Columns(source, target, values, kind or None, beside)
+
+
+def _beside(titles: list[str], header: Row, others: dict[int, str], options: Options) -> list[int]:
+    certain = [at for at, title in others.items() if title in ("action", "idaction")]
+    if (action := action_column(titles, header, certain, options)) is None:
+        return []
+    if action not in others:
+        raise InputError(f"The column {titles[action]!r} holds an end of the edges. Check {flag('action_column')}.")
+    if "idoutcome" in others.values():
+        raise InputError(f"Line {header.line}: the table has several outcomes for an action. Keep the rows of one.")
+    rewards = [at for at in others if at != action and means(titles[at], "reward")]
+    if len({reward_name(titles[at]) for at in rewards}) < len(rewards):
+        raise InputError(f"Line {header.line}: two columns of rewards have one name. Give each its own.")
+    return [action, *rewards]
 
 
 def _is_numeric(sample: list[Row], at: int) -> bool:
@@ -181,6 +208,8 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> _Ends
             return False
         ends.extend(sources, targets)
         cells.lines.extend(run.lines)
+        for column, at in zip(cells.beside, columns.beside, strict=True):
+            column.extend(run.columns[at])
         cells.texts.extend(values[0] if len(values) == 1 else _intervals(*values))
         return True
 
@@ -206,6 +235,8 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> _Ends
         else:
             ends.extend([source], [target])
             cells.lines.append(row.line)
+            for column, at in zip(cells.beside, columns.beside, strict=True):
+                column.append(row.at(at))
             cells.texts.append(values[0] if len(values) == 1 else _interval(*values))
     cells.used = len(ends.sources)
     return ends
@@ -223,32 +254,35 @@ def _interval(lower: str, upper: str) -> str:
 
 def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: Options) -> _Ends:
     """Count the rows, each of which is one move."""
-    seen, titles = Counter[tuple[str, str]](), table.titles(header)
+    seen, titles = Counter[tuple[str, ...]](), table.titles(header)
+    wanted = [columns.source, columns.target, *columns.beside]
 
     def take_whole(run: Run) -> bool:
         if is_whole := len(run.columns) == len(titles) and all(run.columns[columns.source]):
-            seen.update(zip(run.columns[columns.source], run.columns[columns.target], strict=True))
+            seen.update(zip(*(run.columns[at] for at in wanted), strict=True))
         return is_whole
 
     for row in rows_left_by(take_whole, table.parts(header)):
         if any(row.cells[len(titles) :]):
             raise ragged(row, len(titles))
-        seen[row.at(columns.source), row.at(columns.target)] += 1
-    cells.left_out["repeating the titles"] = seen.pop((titles[columns.source], titles[columns.target]), 0)
-    named, moves = state_names({end for ends in seen for end in ends}, options, cells.notes), Counter[tuple[str, str]]()
-    for (source, target), times in seen.items():
+        seen[tuple(map(row.at, wanted))] += 1
+    cells.left_out["repeating the titles"] = seen.pop(tuple(titles[at] for at in wanted), 0)
+    named = state_names({end for move in seen for end in move[:2]}, options, cells.notes)
+    moves = Counter[tuple[str, ...]]()
+    for (source, target, *beside), times in seen.items():
         if (first := named[source]) is None or (second := named[target]) is None:
             cells.left_out["with an unknown state"] += times
         else:
-            moves[first, second] += times
+            moves[first, second, *beside] += times
     is_dated = bool(columns_for("time", titles))
-    if is_dated and moves and all(source != target for source, target in moves) and options.peek("step") != "row":
+    if is_dated and moves and all(source != target for source, target, *_ in moves) and options.peek("step") != "row":
         raise InputError(
             f"The rows have times, and no state follows itself, so they may be changes alone. Give {flag('step')} as "
             f"row if each is one step, or read them as a log with {flag('state_column')}."
         )
     cells.notes.insert(0, f"Each row is one move, from {titles[columns.source]!r} to {titles[columns.target]!r}.")
     cells.lines, cells.texts, cells.used = [header.line] * len(moves), list(map(Number, moves.values())), moves.total()
-    ends = _Ends()
-    ends.extend((source for source, _ in moves), (target for _, target in moves))
+    ends, cells.is_tally = _Ends(), True
+    sources, targets, *cells.beside = ([move[at] for move in moves] for at in range(len(wanted)))
+    ends.extend(sources, targets)
     return ends

@@ -1,25 +1,28 @@
 """Logs: a row says that some unit was in some state at some time."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from chainbound.chain.histories import UNKNOWN, Histories
-from chainbound.chain.model import Chain
 from chainbound.chain.steps import Step
 from chainbound.errors import InputError, listing
+from chainbound.formats.choices import AnyModel, Wanted
 from chainbound.formats.options import Options, flag
+from chainbound.formats.tables.action_logs import mdp_of
 from chainbound.formats.tables.cells import Row, Table, column_at
 from chainbound.formats.tables.dates import clock_of
 from chainbound.formats.tables.events import Events
 from chainbound.formats.tables.layouts import Fit
 from chainbound.formats.tables.learning import Records, chain_of
 from chainbound.formats.tables.log_columns import LogColumns, Roles, Times
-from chainbound.formats.tables.names import natural_order, state_names
+from chainbound.formats.tables.names import action_names, natural_order, state_names
 from chainbound.formats.tables.numbers import is_whole, looks_like_number
 from chainbound.formats.tables.rates import Timeline, chain_of_rates
 from chainbound.formats.tables.timing import Timing, unit_of
-from chainbound.formats.tables.titles import chosen_column, columns_for, group_column, means, words_of
+from chainbound.formats.tables.titles import action_column, chosen_column, columns_for, group_column, means, words_of
+from chainbound.numerics.arrays import Ints
 from chainbound.runtime.forks import fork_safe
 
 NAME, OPTION = "a log", "--as log"
@@ -34,12 +37,14 @@ def fit(table: Table) -> Fit:
     return Fit.CLEAR if len(states) == 1 and means(states[0], "state") else Fit.SOME_TITLES
 
 
-def read(table: Table, options: Options) -> Chain:
+def read(table: Table, options: Options) -> AnyModel:
     header = _named_header(table, options) or _header(table) or table.header
     found, step, records, used = fork_safe("polars", _histories, table, header, options)
     options.take_as(used)
     if isinstance(found, Timeline):
         return chain_of_rates(found, records, options)
+    if found.actions is not None:
+        return replace(mdp_of(found, records, options), step=step)
     return replace(chain_of(found, records, options), step=step)
 
 
@@ -73,12 +78,13 @@ def _is_one_series(table: Table, header: Row, time: int) -> bool:
 def _roles(table: Table, header: Row, options: Options) -> Roles:
     titles, sample = table.titles(header), table.sample(header)
     time = _time_columns(titles, sample, options)
-    group = group_column(titles, options)
+    group, action = group_column(titles, options), action_column(titles, header, [], options)
+    taken = (*time, group, action)
     unit, state = (
-        chosen_column(role, titles, [at for at in columns_for(role, titles) if at not in (*time, group)], options)
+        chosen_column(role, titles, [at for at in columns_for(role, titles) if at not in taken], options)
         for role in ("id", "state")
     )
-    spare = [at for at, title in enumerate(titles) if title and at not in (unit, state, group, *time)]
+    spare = [at for at, title in enumerate(titles) if title and at not in (unit, state, *taken)]
     if state is None and len(spare) == 1:
         cells = [row.at(spare[0]) for row in sample]
         if all(is_whole(cell) or not looks_like_number(cell) for cell in cells):
@@ -93,7 +99,14 @@ def _roles(table: Table, header: Row, options: Options) -> Roles:
     assert state is not None
     if unit is None and spare and not time and options.peek("id_column") is None:
         raise _no_id(header)
-    return Roles(unit, time, state, group)
+    if action in (unit, state, *time) and action is not None:
+        raise InputError(f"The column {titles[action]!r} has another role. Check {flag('action_column')}.")
+    if action is None and spare and options.wanted is Wanted.MDP and options.peek("action_column") is None:
+        raise InputError(
+            f"Line {header.line}: none of {listing([titles[at] for at in spare], 12)} is clearly the action. Name it "
+            f"with {flag('action_column')}, or give none."
+        )
+    return Roles(unit, time, state, group, action)
 
 
 def _time_columns(titles: list[str], sample: list[Row], options: Options) -> list[int]:
@@ -119,18 +132,22 @@ def _histories(
     roles, titles = _roles(table, header, options), table.titles(header)
     places = [f"the id in {titles[roles.id]!r}"] if roles.id is not None else []
     places += [f"the time in {listing([titles[at] for at in roles.time])}"] if roles.time else []
-    records = Records("rows", [f"A log, with {', '.join([*places, f'the state in {titles[roles.state]!r}'])}."])
+    places += [f"the state in {titles[roles.state]!r}"]
+    places += [f"the action in {titles[roles.action]!r}"] if roles.action is not None else []
+    records = Records("rows", [f"A log, with {', '.join(places)}."])
     others = [title for at, title in enumerate(titles) if title and at not in roles.columns]
     _refuse_counts(others, options)
     records.notes[0] += f" The columns {listing(others)} are left out." * bool(others)
     log = LogColumns(table, header, roles)
     events, names, times = _events(log, roles, options, records)
     lines, groups = (None, None) if roles.group is None else (log.lines, log.codes("group"))
+    acted = None if roles.action is None else (log.lines, *_coded(log, "action", action_names, options, records))
     del log  # it is large
     if roles.time and times.unit is None and times.values.dtype.kind == "f":
         times = times._replace(unit=unit_of(titles[roles.time[0]], events.times))
     timing = Timing(events, names, times, options, records)
-    is_unsure = roles.id is None and options.peek("id_column") is None and header.filled > len(roles.time) + 1
+    n_known = len(roles.time) + 1 + (roles.action is not None)
+    is_unsure = roles.id is None and options.peek("id_column") is None and header.filled > n_known
     if is_unsure and roles.time and not timing.is_one_series():
         raise _no_id(header)
     if options.peek("kind") in ("visits", "rates"):
@@ -141,6 +158,9 @@ def _histories(
     if roles.group is not None and lines is not None and groups is not None:
         own = groups[lines.searchsorted(timing.events.lines)].astype(np.int32)
         histories = replace(histories, groups=own, grouped_by=str(titles[roles.group]))
+    if acted is not None:
+        (rows, actions, named), ordered = acted, timing.events.lines
+        histories = replace(histories, actions=actions[rows.searchsorted(ordered)], action_names=named, lines=ordered)
     return histories, step, records, options
 
 
@@ -155,18 +175,25 @@ def _refuse_counts(others: list[str], options: Options) -> None:
 
 def _events(log: LogColumns, roles: Roles, options: Options, records: Records) -> tuple[Events, list[str], Times]:
     records.left_out |= log.left_out
-    codes, cells = log.coded("state")
-    named = state_names(cells, options, records.notes)
-    names = sorted({name for name in named.values() if name is not None}, key=natural_order)
-    if not names:
-        raise InputError(f"Every state is missing. Check {flag('state_column')} and {flag('missing')}.")
-    positions: dict[str | None, int] = {None: UNKNOWN, **{name: at for at, name in enumerate(names)}}
-    states = np.array([positions[named[cell]] for cell in cells], np.int32)[codes]
+    states, names = _coded(log, "state", state_names, options, records)
     times = (
         log.times(lambda: options.take("day_first"), records.notes) if roles.time else Times(log.lines.astype(float))
     )
     units = np.zeros(len(states), np.int32) if roles.id is None else log.codes("id")
     return Events.sorted(units, times.values, states, log.lines), names, times._replace(values=times.values[:0].copy())
+
+
+def _coded(
+    log: LogColumns, role: str, naming: Callable[..., dict[str, str | None]], options: Options, records: Records
+) -> tuple[Ints, list[str]]:
+    """Each row's state or action as a number, or UNKNOWN, and the names."""
+    codes, cells = log.coded(role)
+    named = naming(cells, options, records.notes)
+    names = sorted({name for name in named.values() if name is not None}, key=natural_order)
+    if not names:
+        raise InputError(f"Every {role} is missing. Check {flag(f'{role}_column')} and {flag('missing')}.")
+    positions: dict[str | None, int] = {None: UNKNOWN, **{name: at for at, name in enumerate(names)}}
+    return np.array([positions[named[cell]] for cell in cells], np.int32)[codes], names
 
 
 def _no_id(header: Row) -> InputError:
