@@ -1,5 +1,6 @@
 """The exponential cost, sensors and scores."""
 
+import csv
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.stats import binom, norm
 
 import chainbound as cb
 from paths import M, every_path, log, random_model
+from rare import CASES, lopsided
 
 NOISY = cb.HMM([0.6, 0.4], [[0.9, 0.1], [0.15, 0.85]], [[0.7, 0.3], [0.3, 0.7]])
 
@@ -49,6 +51,26 @@ def test_the_standard_error_is_honest():
     assert 0.5 < np.sqrt(np.mean(scores**2)) < 1.4
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_what_is_rare_and_dominates_is_found(case):
+    hmm, risk, steps, exact = CASES[case]()
+    cost = cb.risk_cost(hmm, risk=risk, steps=steps)
+    assert abs(cost.log_cost - exact) < 4 * cost.standard_error < 0.15 * exact
+
+
+def test_the_standard_error_covers_on_lopsided_models():
+    scores = np.abs([lopsided(seed, steps=10, paths=3200) for seed in range(60)])
+    assert (scores < 2).mean() > 0.85
+    assert (scores < 4).mean() > 0.97
+
+
+@pytest.mark.parametrize("loss", [None, [[-2, -2], [-2, -2]]])
+def test_a_sample_never_has_a_standard_error_of_zero(loss):
+    cost = cb.risk_cost(cb.HMM(M.initial, M.transition, np.eye(2)), risk=1, steps=100, loss=loss, paths=640)
+    assert cost.log_cost == pytest.approx(0 if loss is None else -200, abs=1e-9)
+    assert (cost.exact, cost.standard_error) == (False, 1 / 640)
+
+
 def test_thousands_of_steps():
     cost = cb.risk_cost(NOISY, risk=np.log(2), steps=5000, paths=3200)
     assert cost.standard_error < 0.2
@@ -84,6 +106,16 @@ def test_resolved_clusters():
 def test_scores():
     hmm = cb.HMM(M.initial, np.full((2, 2), 0.5), M.emission, "ab")
     [score] = cb.score_risks(hmm, [0, 1, 1, 1, 0, 0], list("aaaaab"), risks=0.5, lengths=[3, 3])
-    assert score == pytest.approx((0.5, 4, 2, 4, 1))
+    assert score == pytest.approx((0.5, 4, 2, 4, 1, 2))
     [score] = cb.score_risks(hmm, [0, 1, 1, 1, 0, 0], [0, 0, 0, 0, 0, 1], risks=[0], window=2, cost_risk=1)
-    assert score == pytest.approx((0, 4, 3, 4, np.log((2 * np.e + np.e**2) / 3)))
+    assert score == pytest.approx((0, 4, 3, 4, np.log((2 * np.e + np.e**2) / 3), 2))
+    [score] = cb.score_risks(hmm, [0, 1, 1, 0, 0, 0], list("aaaaab"), risks=0, lengths=[3, 3])
+    assert score.switches == 1
+
+
+def test_risk_buys_fewer_errors_with_switches_on_the_occupancy_data(shared, run, tmp_path):
+    data, options = shared / "data", ["--column", "CO2", "--truth", "Occupancy"]
+    run("fit", data / "occupancy_train.csv", *options, "--emission", "gaussian", "--save", tmp_path / "room.json")
+    scored = run("filter", tmp_path / "room.json", data / "occupancy_test.csv", *options, "--risk", "0,0.7")
+    rows = csv.DictReader(scored.stdout.splitlines())
+    assert [(row["errors"], row["switches"]) for row in rows] == [("384", "4"), ("351", "80")]

@@ -1,6 +1,5 @@
 """The exponential cost of an estimator."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +13,9 @@ from chainbound.display import Table, Tabular
 from chainbound.hidden.filtering.losses import checked_loss, checked_risks
 from chainbound.hidden.model import HMM
 from chainbound.hidden.risk.ensemble import Ensemble
-from chainbound.numerics.arrays import Floats, Ints
-from chainbound.runtime.workers import checkpoint, run_each
+from chainbound.hidden.risk.sampler import group_costs, log_mean_exp
+from chainbound.numerics.arrays import Floats
+from chainbound.runtime.workers import run_each
 
 _GROUPS, _BATCH_PATHS = 32, 5_000
 MAX_STEPS, MAX_PATH_CELLS = 1e8, 2e8
@@ -26,7 +26,7 @@ class RiskCost(Tabular):
     log_cost: float
     """log E[exp(risk * total loss)]."""
     standard_error: float
-    """Of `log_cost`. It is 0 if that is exact."""
+    """Of `log_cost`. It is 0 only if that is exact."""
     exact: bool
 
     def _table(self, brief: bool) -> Table:
@@ -50,29 +50,27 @@ def risk_cost(
 
     `estimator_risk` costs another estimator (0 for MAP), and `truth` lets another model make the data.
     A short horizon is summed exactly. Otherwise observations are drawn from the filter's own prediction,
-    which visits the costly paths, and groups of paths are resampled when their weights grow uneven.
+    which visits the costly paths. Rare states, rare observations and errors keep a share of the paths, in case they
+    come to dominate. Groups of paths are resampled when their weights grow uneven.
     An `executor` shares out up to 32 batches of paths, and does not change the result.
     """
     n, steps, rng = len(hmm.states), whole_number(steps, "The number of steps", 0, MAX_STEPS), generator(seed)
     paths = whole_number(paths, "The number of paths", 2 * _GROUPS, MAX_PATH_CELLS // n)
     risk = float(checked_risks(risk, 0))
     acting = risk if estimator_risk is None else float(checked_risks(estimator_risk, 0))
-    ensemble = partial(Ensemble, hmm, acting, truth or hmm, risk, checked_loss(loss, hmm.states))
+    table = checked_loss(loss, hmm.states)
+    ensemble = partial(Ensemble, hmm, acting, truth or hmm, risk, table)
     single = ensemble(1)
     if risk == 0 or steps == 0 or single.can_enumerate(steps):
         log_cost = _enumerated(single, steps) if risk else 0.0
         return RiskCost(log_cost, 0.0, True)
 
     batches = int(np.clip(2 ** np.floor(np.log2(paths / _BATCH_PATHS)), 2, _GROUPS))
-    batch = partial(_sampled, ensemble, _GROUPS // batches, paths // _GROUPS, steps)
+    batch = partial(group_costs, ensemble, _GROUPS // batches, paths // _GROUPS, steps)
     logs = np.concatenate(run_each(batch, rng.spawn(batches), size=paths * n // 10, executor=executor))
-    return RiskCost(float(log_mean_exp(logs)), _standard_error(logs), False)
-
-
-def log_mean_exp(logs: Floats) -> Any:
-    """Along the last axis."""
-    peak = logs.max(axis=-1)
-    return peak + np.log(np.exp(logs - peak[..., None]).mean(axis=-1))
+    # Paths that all agree do not show that the next one would. It might have one more error, or at most twice the cost.
+    unseen = min(np.expm1(min(risk * (1.0 if table is None else np.ptp(table) or 1.0), 1.0)), 1.0) / paths
+    return RiskCost(float(log_mean_exp(logs)), max(_standard_error(logs), float(unseen)), False)
 
 
 def _enumerated(ensemble: Ensemble, steps: int) -> float:
@@ -81,31 +79,6 @@ def _enumerated(ensemble: Ensemble, steps: int) -> float:
         parents, _, observations = ensemble.branch()
         logs = logs[parents] + sum(ensemble.observe(observations))
     return float(log_mean_exp(logs) + np.log(len(logs)))
-
-
-def _sampled(
-    of_size: Callable[[int], Ensemble], groups: int, size: int, steps: int, rng: np.random.Generator
-) -> Floats:
-    """The log of an unbiased estimate from each group of `size` paths."""
-    ensemble, logs = of_size(groups * size), np.zeros((groups, size))
-    for step in range(steps):
-        checkpoint("Step %d of %d", step, steps)
-        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-        uneven = np.flatnonzero(weights.sum(axis=1) ** 2 < size / 2 * np.square(weights).sum(axis=1))
-        if len(uneven):
-            kept = np.arange(logs.size).reshape(logs.shape)
-            for group in uneven:
-                kept[group] = kept[group, _resample(weights[group], rng)]
-            logs[uneven] = log_mean_exp(logs[uneven])[:, None]
-            ensemble.keep(kept.ravel())
-        logs += ensemble.observe(ensemble.draw(rng))[1].reshape(logs.shape)
-    return np.asarray(log_mean_exp(logs))
-
-
-def _resample(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Systematic resampling."""
-    points = (rng.random() + np.arange(len(weights))) / len(weights)
-    return np.searchsorted(weights.cumsum()[:-1], points * weights.sum(), "right")
 
 
 def _standard_error(logs: Floats) -> float:

@@ -13,7 +13,7 @@ from chainbound.hidden.filtering.estimation import estimate_states
 from chainbound.hidden.filtering.losses import checked_loss, checked_risks, is_error
 from chainbound.hidden.model import HMM
 from chainbound.hidden.observations import as_names, check_same_steps
-from chainbound.hidden.risk.cost import log_mean_exp
+from chainbound.hidden.risk.sampler import log_mean_exp
 from chainbound.hidden.sequences import sequence_starts
 from chainbound.numerics.arrays import Ints, Mask
 
@@ -27,6 +27,8 @@ class Score(NamedTuple):
     total_loss: float
     log_cost: float
     """The log of the mean, over sequences or windows, of exp(risk * their loss)."""
+    switches: int
+    """How often the decision differs from the one before it, within one sequence."""
 
 
 def score_risks(
@@ -65,7 +67,10 @@ def score_risks(
         wrong = is_error(table, states, decisions)
         losses = np.add.reduceat(wrong.astype(float) if table is None else table[states, decisions], pieces)
         log_cost = float(log_mean_exp((risk if common is None else common) * losses))
-        scores.append(Score(risk, int(wrong.sum()), _longest_run(wrong, starts), float(losses.sum()), log_cost))
+        switches = int(np.count_nonzero(np.diff(decisions)[age[1:] > 0]))
+        scores.append(
+            Score(risk, int(wrong.sum()), _longest_run(wrong, starts), float(losses.sum()), log_cost, switches)
+        )
     return Records("Scores by risk", scores)
 
 
