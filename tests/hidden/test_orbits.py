@@ -44,7 +44,19 @@ def test_a_sweep_over_the_papers_epsilon(start):
     ],
 )
 def test_a_slow_drift_is_no_orbit(start, transition, risk):
-    assert cb.find_orbit(start, transition, risk=risk, max_steps=20_000).period is None
+    orbit = cb.find_orbit(start, transition, risk=risk, max_steps=20_000)
+    assert orbit.period is None
+    assert "Allow more steps" in orbit.reason
+
+
+def test_closed_classes_are_given_as_the_reason(run, tmp_path):
+    apart = [[0.9, 0.1, 0, 0], [0.15, 0.85, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    hmm, risk = cb.HMM([0.4, 0.3, 0.3, 0], apart, np.eye(4)), np.log(1.22)
+    assert "has 2 closed classes" in repr(cb.find_orbit(hmm.initial, apart, risk=risk, max_steps=20_000))
+    within = cb.find_orbit([0.6, 0.4, 0, 0], apart, risk=risk)
+    assert (within.period, within.reason) == (4, None)
+    cb.write_hmm(hmm, tmp_path / "apart.json")
+    assert "has 2 closed classes" in run("orbit", tmp_path / "apart.json", "--risk", risk, "--max-steps", 20_000).stderr
 
 
 @pytest.mark.parametrize(

@@ -23,5 +23,13 @@ def test_more_branches_lower_the_crossover(paper, tmp_path, capsys):
     paper["main"](tmp_path)
     lines = capsys.readouterr().out.splitlines()
     crossovers = [float(line.split()[-3]) for line in lines if "C_l overtakes C_u" in line]
-    assert np.digitize(crossovers, [0, 0.05, 0.1, 0.15, 0.2]).tolist() == [4, 2, 1]
+    assert np.digitize(crossovers[:3], [0, 0.05, 0.1, 0.15, 0.2]).tolist() == [4, 2, 1]
+    assert 0.15 < crossovers[3] < 0.25 < crossovers[4]
+    assert [line.partition("periods ")[2] for line in lines if "20 starts" in line] == [
+        "[4, 3]",
+        "[4]",
+        "[430]",
+        "[687]",
+        "[317]",
+    ]
     assert len(list(tmp_path.glob("figure_*.png"))) == 5

@@ -47,7 +47,7 @@ def orbit(
         write_rows(output, *whole_table(points))
     for point in points:
         if point.orbit.period is None:
-            say(f"At risk {point.risk:g}, no cycle was found in {max_steps:,} steps. Try a larger --max-steps.")
+            say(f"At risk {point.risk:g}, no cycle was found in {max_steps:,} steps. {point.orbit.reason}")
     if plot is not None and len(points) > 1:
         write_figure(plot, {"": {"The period of RS-probability": partial(cb.plot_periods, points)}})
     elif plot is not None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.sparse.csgraph import connected_components
 
 from chainbound.arguments.checks import whole_number
 from chainbound.arguments.matrices import Matrix
@@ -33,7 +34,7 @@ _LOG_NEGLIGIBLE = -40.0
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Orbit(Tabular):
-    """Where RS-probability settles. If no cycle was found, all but `steps` are None."""
+    """Where RS-probability settles. If no cycle was found, all but `steps` and `reason` are None."""
 
     steps: int
     """How many steps were searched."""
@@ -44,10 +45,12 @@ class Orbit(Tabular):
     """Period x states, starting in phase with step `transient`."""
     decisions: Ints | None = None
     """The decision at each point of the cycle."""
+    reason: str | None = None
+    """Why no cycle was found, if none was."""
 
     def _table(self, brief: bool) -> Table:
         if self.cycle is None:
-            return Table(f"No cycle in {self.steps:,} steps", {})
+            return Table(f"No cycle in {self.steps:,} steps. {self.reason}", {})
         columns = {"step": np.arange(len(self.cycle)) + (self.transient or 0), "estimate": self.decisions}
         weights = weight_columns(self.cycle, range(self.cycle.shape[1]))
         return Table(f"A cycle of period {self.period} from step {self.transient}", columns | weights, 1)
@@ -93,10 +96,10 @@ def find_orbit(
     for _ in trajectory.chunks(ends[0]):
         pass
     for end in ends[1:]:
-        period = _period(trajectory, end - trajectory.step)
+        period, decisions = _period(trajectory, end - trajectory.step)
         if period is not None:
             return _orbit(trajectory, period)
-    return Orbit(ends[-1])
+    return Orbit(ends[-1], reason=_reason(trajectory, decisions))
 
 
 def sweep_orbits(
@@ -149,14 +152,21 @@ class _Trajectory:
             self.step += size
             yield results
 
+    def closed_classes(self) -> int:
+        """How many sets of states that hold weight are never left, and communicate within themselves."""
+        edges = self._hmm._matrix > 0
+        labels = connected_components(edges, connection="strong")[1]
+        sources, targets = (labels[ends] for ends in edges.nonzero())
+        return len(np.setdiff1d(labels[as_logs(self._state)[0] > -np.inf], sources[sources != targets]))
+
     def take(self, steps: int) -> FilterRun:
         decisions, states = map(np.concatenate, zip(*self.chunks(steps), strict=True))
         normalise(states)
         return FilterRun(decisions, states, self._hmm.states)
 
 
-def _period(trajectory: _Trajectory, window: int) -> int | None:
-    """A period that holds through the next `window` steps, if there is one."""
+def _period(trajectory: _Trajectory, window: int) -> tuple[int | None, Ints]:
+    """A period that holds through the next `window` steps, if there is one, and their decisions."""
     anchor, returns, taken, done = None, [], [], 0
     for decisions, states in trajectory.chunks(window):
         logs = np.maximum(as_logs(states) - log_totals(states)[:, None], -1e300)
@@ -169,8 +179,18 @@ def _period(trajectory: _Trajectory, window: int) -> int | None:
     returned, decided = np.concatenate(returns), np.concatenate(taken)
     for period in np.flatnonzero(returned[: (window + 1) // 2])[1:50].tolist():
         if returned[::period].all() and np.array_equal(decided[period:], decided[:-period]):
-            return int(period)
-    return None
+            return int(period), decided
+    return None, decided
+
+
+def _reason(trajectory: _Trajectory, decisions: Ints) -> str:
+    """A round of decisions multiplies each closed class's weight by a factor of its own. A cycle needs them equal."""
+    if np.ptp(decisions) and (count := trajectory.closed_classes()) > 1:
+        return (
+            f"The chain has {count} closed classes, between which no weight moves. Their shares repeat only by "
+            "coincidence, so more steps are unlikely to help. Start within one class, or allow moves between them."
+        )
+    return "The weights have not settled. Allow more steps."
 
 
 def _orbit(trajectory: _Trajectory, period: int) -> Orbit:
