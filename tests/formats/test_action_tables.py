@@ -41,8 +41,9 @@ def counts_of(model):
     return {(*model.choices[x], model.states[y]): count for (x, y), count in model.counts.todok().items()}
 
 
-def test_edges_with_probabilities_and_costs(write):
-    model = read_model(write(EDGES))
+@pytest.mark.parametrize("text", [EDGES, EDGES.replace(",11", ",$11.00").replace(",5", ",5 $")])
+def test_edges_with_probabilities_and_costs(write, text):
+    model = read_model(write(text))
     assert list(model.choices) == [("worn", "run"), ("worn", "mend"), ("up", "run"), ("down", 0)]
     assert model.upper.toarray().tolist() == [[0.7, 0, 0.3], [0, 1, 0], [0.1, 0.9, 0], [0, 0, 1]]
     cost = model.rewards["cost"]
@@ -149,6 +150,8 @@ def test_rows_that_drift_under_one_action_are_widened(write):
     [
         (EDGES.replace("0.3,11", "0.3,"), {}, r"Line 3: the cost is empty, and other rows of \('worn', 'run'\)"),
         (EDGES.replace(",11", ",high"), {}, "Line 3: the cost is 'high'"),
+        (EDGES.replace(",11", ",$11").replace(",5", ",€5"), {}, "the cost is '.[15]"),
+        (EDGES.replace("worn,mend", "Worn,mend"), {}, "may be one state"),
         (EDGES.replace("0.3", "0.1"), {}, r"row \('worn', 'run'\) sum to 0.8"),
         (EDGES.replace("probability", "rate").replace("rest", "1"), {}, "moves in steps"),
         (EDGES, {"action_column": "state"}, "holds an end"),

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -139,6 +140,7 @@ def _position(choices: Choices, state: int, action: str, position: str) -> int:
 
 
 def _whole(cell: str, what: str) -> int:
-    if not (digits := cell.removesuffix(".0")).isdecimal() or len(digits) > 9:
-        raise InputError(f"The {what} is {cell[:60]!r}. Give a whole number, from 0.")
-    return int(digits)
+    with suppress(ValueError):
+        if 0 <= (number := float(cell)) < 2**31 and number.is_integer():
+            return int(number)
+    raise InputError(f"The {what} is {cell[:60]!r}. Give a whole number, from 0.")

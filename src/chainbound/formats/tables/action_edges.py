@@ -1,5 +1,6 @@
 """What a column of actions adds to a list of edges: the choices, counts for each action, and rewards."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
@@ -100,8 +101,11 @@ def _pairs(choices: Choices, actions: list[str | None]) -> list[tuple[object, st
 
 
 def _amounts(name: str, column: list[str], cells: Cells, marks: str) -> Floats:
-    """An action whose cells are all empty earns nothing."""
+    """An action whose cells are all empty earns nothing. The column may show one currency."""
     assert cells.choices is not None
+    if len(signs := {sign for sign in set("".join(column)) if unicodedata.category(sign) == "Sc"}) == 1:
+        [sign] = signs
+        column = [cell.replace(sign, "").strip() if sign in cell else cell for cell in column]
     lines = dict(zip(reversed(column), reversed(cells.lines), strict=True))
     spelling, known = Spelling(((line, cell) for cell, line in lines.items()), marks), {"": (0.0, 0.0)}
 

@@ -97,7 +97,7 @@ def cells_of(table: Table, options: Options) -> Cells:
     starts = ends.numbered(cells)
     refuse_errors(cells.names)
     if columns.values:
-        whole_rows = set(starts) if columns.kind == "probabilities" else ()  # each must sum to 1
+        whole_rows = set(starts) if columns.kind == "probabilities" and not columns.beside else ()  # each sums to 1
         refuse_alike(cells.names, cells.notes, whole_rows)
     is_titled = columns.kind not in (None, "amounts") or options.peek("count_column") or options.peek("kind")
     if not is_titled:
