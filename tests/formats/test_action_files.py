@@ -182,6 +182,7 @@ def test_a_chain_in_rows(write):
         (DRN.replace("\n3\n", "\n4\n"), "m.drn", "@nr_choices is 4, and 3 actions"),
         (DRN.replace("goal\n", "goal\n1 : 1\n"), "m.drn", "Line 14: .* no action above it"),
         (DRN.replace("__\n1 : 1", "__\n1 : 0.5"), "m.drn", r"row \(0, 1\) sum to 0.5"),
+        (DRN.replace("__\n1 : 1", "__\n1 : 0"), "m.drn", r"row \(0, 1\) sum to 0\."),
         (DRN.replace("IMDP", "CTMC"), "m.drn", "Line 11: .* second action in a chain"),
         (TRA.replace("0 1 2 1", "0 2 2 1"), "m.tra", "Line 4: .* skips a choice"),
         (TRA.replace("0 1 2 1", "0 1 3 1"), "m.tra", "Line 4: there is no state 3"),

@@ -131,6 +131,25 @@ def test_one_series_of_states_and_actions(write):
     assert counts_of(model) == {("up", "run", "up"): 1, ("up", "run", "worn"): 1, ("worn", "mend", "up"): 1}
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"exact": "dead"}, {"absorbing": "dead", "unseen": "impossible", "dirichlet": 2}]
+)
+def test_with_one_action_missed_visits_count_as_in_a_chain(write, options):
+    visits = {"aab-b": 5, "a-ab-": 4, "abD--": 3, "ba-D-": 2, "bbaaa": 2}
+    rows = [
+        f"{path}{unit},{step},{state.replace('D', 'dead')},watch\n"
+        for path, times in visits.items()
+        for unit in range(times)
+        for step, state in enumerate(path)
+        if state != "-"
+    ]
+    path, options = write("id,step,state,action\n" + "".join(rows)), options | {"step": 1, "watched_to": "last-row"}
+    chain, model = cb.read_chain(path, **options), cb.read_mdp(path, **options)
+    for part in ("lower", "upper", "counts"):
+        assert getattr(model, part).toarray() == pytest.approx(getattr(chain, part).toarray())
+    assert model.account == chain.account
+
+
 def test_rows_that_drift_under_one_action_are_widened(write):
     rng = np.random.default_rng(0)
     rows = [

@@ -53,7 +53,7 @@ def declared_states(size: object, what: str) -> int:
 def significant_digits(values: Floats) -> Floats:
     """Half the last digit where a tool prints a fixed number of digits, at least 6, and drops trailing zeros."""
     mantissas = (np.format_float_scientific(value).partition("e")[0] for value in np.unique(values)[:10_000])
-    digits = min(max(6, *(len(mantissa) - 1 for mantissa in mantissas)), 15)
+    digits = min(max([6, *(len(mantissa) - 1 for mantissa in mantissas)]), 15)
     return np.asarray(0.5 * 10.0 ** (np.floor(np.log10(values)) + 1 - digits))
 
 

@@ -15,7 +15,7 @@ from chainbound.formats.checkers.repeats import adding_up, are_repeated, keys_of
 from chainbound.formats.choices import AnyModel, coded
 from chainbound.formats.options import Options, flag
 from chainbound.formats.probabilities import Transitions, declared_states
-from chainbound.numerics.arrays import Mask
+from chainbound.numerics.arrays import Ints, Mask
 
 _MOST_ISOLATED = 100_000  # states. Each takes memory here, and no room in the file.
 _ROW = re.compile(rb"\s*(\d+)((?:[ \t]+[^\s:]+:\d+)+)([ \t]+[^\s:]+)?[ \t\r]*$", re.MULTILINE)
@@ -55,7 +55,8 @@ def read_transitions(data: bytes, options: Options) -> Listed:
         if counts is not None and counts[1] != str(found := np.count_nonzero(~without_row)):
             raise InputError(f"Line {line} declares {head[:60]!r}, and {found} choices follow. Make them agree.")
         return Listed(moves.model(range(size), absorbing=without_row), moves, [])
-    without_row, (moves, actions) = _without_row(lines, entries, size), _moves(lines, entries, size, are_rates)
+    moves, actions = _moves(lines, entries, size, are_rates)
+    without_row = _without_row(moves.sources, size)
     try:
         return Listed(moves.model(range(size), absorbing=without_row), moves, actions)
     except InputError as error:
@@ -79,7 +80,7 @@ def moves_of_choices(
     """Also the choices without a row, one for each state that has no line. Without `originals`, no names are read."""
     states, positions, _ = lines.numbers.compress(entries, axis=1)
     lines.refuse_among(entries, states >= size, f"starts in no state. Number them 0 to {size - 1}.")
-    stuck = np.flatnonzero(without_row := _without_row(lines, entries, size))
+    stuck = np.flatnonzero(without_row := _without_row(states, size))
     keys, rows = np.unique(np.append(keys_of(states, positions), stuck << 32), return_inverse=True)
     rows, (words, codes), own = rows[: len(states)], lines.last_words(entries), np.zeros(len(keys), np.int64)
     is_value = np.array([bool(_LIKE_A_VALUE.match(word)) for word in words])
@@ -101,14 +102,14 @@ def actions_on(lines: Lines, among: Mask) -> list[str]:
     return list(map(words.__getitem__, codes.tolist()))
 
 
-def _without_row(lines: Lines, entries: Mask, size: int) -> Mask:
-    if size > 2 * entries.sum() + _MOST_ISOLATED:
+def _without_row(sources: Ints, size: int) -> Mask:
+    if size > 2 * len(sources) + _MOST_ISOLATED:
         raise InputError(
-            f"There are {size:,} states but only {entries.sum():,} transitions, so most states occur in none. Correct "
+            f"There are {size:,} states but only {len(sources):,} transitions, so most states occur in none. Correct "
             "the states' numbers, or give each state a transition."
         )
     without_row = np.ones(size, bool)
-    without_row[np.minimum(lines.numbers[0][entries], size - 1)] = False
+    without_row[np.minimum(sources, size - 1)] = False
     return without_row
 
 
