@@ -27,6 +27,8 @@ SECTIONS = {
     "small": "chains",
     "balls": "chains",
     "hidden": "hidden",
+    "wear_out": "hidden",
+    "hidden_shapes": "hidden",
     "filter_bounds": "filtering",
     "cores": "scale",
     "shapes": "scale",

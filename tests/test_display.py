@@ -79,7 +79,6 @@ def test_a_chain_comes_back_from_its_frame():
         (lambda: cb.filter_states(HMM, []), 0),
         (lambda: cb.find_orbit(HMM.initial, HMM.transition, risk=0), 1),
         (lambda: cb.find_orbit(HMM.initial, HMM.transition, risk=0, max_steps=2), 0),
-        (lambda: cb.fit_hmm(SEEN, start=HMM), 1),
         (lambda: cb.risk_cost(HMM, risk=1, steps=3), 1),
         (lambda: cb.error_distribution(HMM, risk=1, steps=3), 4),
         (lambda: cb.compare_sensors(HMM, {"<b>": HMM.emission, "b": np.eye(2)}, risks=[0.1, 1], steps=3), 4),
@@ -92,6 +91,18 @@ def test_everything_is_a_short_table_in_which_names_stay_text(make, rows):
     assert shown._repr_html_().count("<tr>") == (min(rows, 21) + 1 if rows else 0)
     assert "\x1b" not in repr(shown)
     assert "<b>" not in shown._repr_html_()
+
+
+def test_a_fit_shows_its_scores_and_then_its_model():
+    fit = pickle.loads(pickle.dumps(cb.fit_hmm(SEEN, start=HMM)))
+    assert fit.to_frame()["log_likelihood"].tolist() == [fit.log_likelihood]
+    assert repr(fit).split("\n\n")[1:] == [repr(fit.hmm)]
+    assert fit._repr_html_().endswith(fit.hmm._repr_html_())
+
+
+def test_a_model_that_is_too_wide_for_columns_lists_its_moves():
+    hmm = cb.HMM(np.eye(20)[0], 0.75 * np.eye(20) + 0.25 * np.roll(np.eye(20), 1, 1), cb.Poisson(np.arange(20)))
+    assert repr(hmm).splitlines()[-1].split() == ["19", "0", "0:", "0.25,", "19:", "0.75", "19"]
 
 
 @pytest.mark.parametrize("names", [[1, 0], [10, 20], [(0, "a"), (1, "b")]])

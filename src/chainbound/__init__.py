@@ -51,7 +51,9 @@ lazy from .formats.tables.observations import read_observations as read_observat
 lazy from .hidden.emissions.base import Emission as Emission
 lazy from .hidden.emissions.base import LogLikelihoods as LogLikelihoods
 lazy from .hidden.emissions.categorical import Categorical as Categorical
+lazy from .hidden.emissions.ending import Ending as Ending
 lazy from .hidden.emissions.gaussian import Gaussian as Gaussian
+lazy from .hidden.emissions.mixture import GaussianMixture as GaussianMixture
 lazy from .hidden.emissions.poisson import Poisson as Poisson
 lazy from .hidden.filtering.estimation import FilterRun as FilterRun
 lazy from .hidden.filtering.estimation import estimate_states as estimate_states
@@ -62,8 +64,11 @@ lazy from .hidden.filtering.losses import cluster_loss as cluster_loss
 lazy from .hidden.filtering.stream import Filter as Filter
 lazy from .hidden.filtering.stream import FilterState as FilterState
 lazy from .hidden.filtering.viterbi import viterbi as viterbi
-lazy from .hidden.fitting.fit import Fit as Fit
 lazy from .hidden.fitting.fit import fit_hmm as fit_hmm
+lazy from .hidden.fitting.result import Fit as Fit
+lazy from .hidden.life import LifeBacktest as LifeBacktest
+lazy from .hidden.life import backtest_life as backtest_life
+lazy from .hidden.life import life_quantiles as life_quantiles
 lazy from .hidden.model import HMM as HMM
 lazy from .hidden.risk.cost import RiskCost as RiskCost
 lazy from .hidden.risk.cost import risk_cost as risk_cost
@@ -88,6 +93,7 @@ lazy from .plots.bounds import plot_bounds as plot_bounds
 lazy from .plots.curve import plot_curve as plot_curve
 lazy from .plots.decisions import plot_decisions as plot_decisions
 lazy from .plots.graph import plot_chain as plot_chain
+lazy from .plots.hmm import plot_hmm as plot_hmm
 lazy from .plots.orbit import plot_orbit as plot_orbit
 lazy from .plots.periods import plot_periods as plot_periods
 lazy from .plots.render import render_figure as render_figure

@@ -47,7 +47,7 @@ def test_a_saved_filter_remembers_a_weight_that_underflowed(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "upgrade"),
+        ('"version": 1', '"version": 3', "upgrade"),
         ("chainbound-hmm", "other", "chainbound-hmm"),
         ('"initial"', '"start"', "unknown key 'start'"),
         ('"comment"', '"states"', "stands twice"),

@@ -15,14 +15,15 @@ def test_h9_running_out_of_iterations_is_not_convergence():
 
 
 def test_h10_a_row_without_data_stays_a_distribution():
-    fitted = cb.fit_hmm([0, 0, 1], start=M.with_emission(np.eye(2)), max_iterations=1).hmm
+    fitted = cb.fit_hmm([0, 0, 1], start=M.with_emission(np.eye(2)), max_iterations=1).most_likely
     assert fitted.transition == pytest.approx(np.array([[0.5, 0.5], [0.1, 0.9]]))
 
 
 def test_h11_known_states():
     fit = cb.fit_hmm([0, 1, 1, 1, 0], emission="categorical", true_states=[0, 0, 1, 1, 0])
-    assert fit.hmm.transition.tolist() == [[0.5, 0.5], [0.5, 0.5]]
-    assert fit.hmm.emission.matrix == pytest.approx(np.array([[2 / 3, 1 / 3], [0, 1]]))
+    assert fit.most_likely.transition.tolist() == [[0.5, 0.5], [0.5, 0.5]]
+    assert fit.most_likely.emission.matrix == pytest.approx(np.array([[2 / 3, 1 / 3], [0, 1]]))
+    assert fit.hmm.emission.matrix == pytest.approx(np.array([[2.5 / 4, 1.5 / 4], [0.5 / 3, 2.5 / 3]]))
     assert (fit.aic, fit.bic) == pytest.approx(np.array([10, 5 * np.log(5)]) - 2 * fit.log_likelihood)
 
 
@@ -35,7 +36,7 @@ def test_one_iteration_follows_from_every_path(seed):
     moves = np.zeros((3, 3))
     np.add.at(moves, (paths[:, :-1], paths[:, 1:]), np.exp(joint - logsumexp(joint))[:, None])
     used = moves.sum(axis=1) > 1e-90
-    fitted = cb.fit_hmm(seen, start=hmm, max_iterations=1).hmm.transition
+    fitted = cb.fit_hmm(seen, start=hmm, max_iterations=1).most_likely.transition
     assert fitted[used] == pytest.approx(moves[used] / moves[used].sum(axis=1, keepdims=True), abs=1e-9)
 
 
@@ -52,7 +53,7 @@ def test_iterations_agree_with_hmmlearn_over_many_sequences():
         PLANE.covariances,
     )
     peer.fit(seen, lengths)
-    fitted = cb.fit_hmm(seen, start=hmm, lengths=lengths, max_iterations=2).hmm
+    fitted = cb.fit_hmm(seen, start=hmm, lengths=lengths, max_iterations=2).most_likely
     assert fitted.transition == pytest.approx(peer.transmat_)
     assert fitted.initial == pytest.approx(peer.startprob_)
     assert fitted.emission.covariances == pytest.approx(peer.covars_, rel=1e-6)

@@ -67,7 +67,7 @@ def test_observations_are_aligned_with_the_features(tmp_path):
 def test_a_fit_keeps_the_features():
     fit = cb.fit_hmm(POINTS, n_states=2, emission="gaussian", restarts=2)
     assert fit.hmm.emission.features == tuple(FEATURES)
-    assert cb.log_likelihood(fit.hmm, POINTS.iloc[:, ::-1]) == fit.log_likelihood
+    assert cb.log_likelihood(fit.most_likely, POINTS.iloc[:, ::-1]) == fit.log_likelihood
     assert cb.fit_hmm(POINTS.iloc[:, ::-1], start=fit.hmm).log_likelihood == pytest.approx(fit.log_likelihood)
 
 
@@ -140,7 +140,7 @@ def test_whole_numbers_are_names():
     seen = np.random.default_rng(0).choice([200, 404, 500], 90)
     fit = cb.fit_hmm(seen, n_states=2, emission="categorical", restarts=2, max_iterations=20)
     assert (fit.hmm.emission.symbols, fit.n_parameters) == ((200, 404, 500), 7)
-    counted = cb.fit_hmm([200, 200, 404, 500], emission="categorical", true_states=[1, 1, 2, 2]).hmm
+    counted = cb.fit_hmm([200, 200, 404, 500], emission="categorical", true_states=[1, 1, 2, 2]).most_likely
     assert (counted.states, counted.transition.tolist()) == ((1, 2), [[0.5, 0.5], [0, 1]])
     assert cb.score_risks(counted, [200, 404], pl.Series([1, 2]), risks=0)[0].errors == 0
     assert cb.fit_hmm([1, 2, 5], emission="poisson", true_states=[0, 2, 2], n_states=3).hmm.states == range(3)
@@ -149,7 +149,9 @@ def test_whole_numbers_are_names():
 def test_whole_numbers_are_names_on_the_command_line(run, write, tmp_path):
     data = write("status,mode\n200,1\n200,1\n404,2\n500,2\n200,1\n")
     run("fit", data, "--emission", "categorical", "--truth", "mode", "--save", tmp_path / "m.json")
-    assert cb.read_hmm(tmp_path / "m.json").emission.matrix.tolist() == [[1, 0, 0], [0, 0.5, 0.5]]
+    assert cb.read_hmm(tmp_path / "m.json").emission.matrix == pytest.approx(
+        np.array([[10, 1, 1], [1, 4, 4]]) / [[12], [9]]
+    )
     assert run("filter", tmp_path / "m.json", input="200\n500\n").stdout.split()[1:] == ["0,1", "1,2"]
 
 
@@ -159,8 +161,12 @@ def test_whole_numbers_are_names_on_the_command_line(run, write, tmp_path):
 def test_a_list_of_sequences_is_not_taken_for_steps(kind, form, lengths):
     rng = np.random.default_rng(0)
     sequences = [form(rng.integers(1, 4, length).tolist()) for length in lengths]
-    with pytest.raises(cb.InputError, match="end to end"):
-        cb.fit_hmm(sequences, n_states=2, emission=kind)
+    options = {"n_states": 2, "emission": kind, "restarts": 1, "max_iterations": 1}
+    if kind == "gaussian" and form in (list, tuple) and lengths == [8] * 40:
+        with pytest.raises(cb.InputError, match="If each is a sequence, give a list of arrays"):
+            cb.fit_hmm(sequences, **options)
+    else:
+        assert cb.fit_hmm(sequences, **options).hmm == cb.fit_hmm(np.hstack(sequences), lengths=lengths, **options).hmm
     with pytest.raises(cb.InputError, match="end to end"):
         cb.smooth(LEVELS, sequences)
 
@@ -220,7 +226,7 @@ def test_a_model_of_hmmlearn_that_was_set_by_hand(peer, fields):
         (lambda: cb.cluster_loss({"ok": "run", "bad": "stop"}), "a list or a Series"),
         (lambda: cb.score_risks(LEVELS, [0, 1], pd.Series(["ok", pd.NA]), risks=0), "step 1 is missing"),
         (lambda: cb.score_risks(LEVELS, pd.Series(SEEN), pd.Series(TRUE)[::-1], risks=0), "another order"),
-        (lambda: cb.fit_hmm(["ACGTTA", "GGATCA"], n_states=2, emission="categorical"), "end to end"),
+        (lambda: cb.fit_hmm(["ACGTTA", "GGATCA"], n_states=2, emission="categorical"), "split it with list"),
         (lambda: cb.fit_hmm([1, 2], emission="poisson", true_states=[5, 7], n_states=3), "true ones are 5, 7"),
         (lambda: cb.HMM([1, 0], np.float32([[0.9, 0.0999], [0, 1]]), np.eye(2)), "sums to 0.9998"),
     ],

@@ -73,3 +73,33 @@ def test_sensors_differ_with_error_bars_and_a_crossover(odd_names, ax):
     assert np.array(ax.collections[0].get_segments())[..., 1].tolist() == [[-2, 0], [0, 2]]
     assert list(ax.lines[-1].get_xdata()) == [1.5, 1.5]
     assert legend_of(ax) == [first, second, "crossover at 1.5"]
+
+
+def test_a_model_shows_its_moves_and_its_symbols(odd_names, ax):
+    moves, symbols = 0.75 * np.eye(4) + 0.25 * np.roll(np.eye(4), 1, axis=1), np.eye(4)[::-1]
+    cb.plot_hmm(cb.HMM(np.eye(4)[0], moves, cb.Categorical(symbols, odd_names), odd_names), ax=ax)
+    left, right = ax.child_axes
+    assert left.images[0].get_array().filled(0).tolist() == symbols.tolist()
+    assert right.images[0].get_array().filled(0).tolist() == moves.tolist()
+    assert [text.get_text() for text in right.texts[:2]] == [".75", ".25"]
+    assert [text.get_text() for text in left.get_yticklabels()[:3]] == odd_names[:3]
+
+
+@pytest.mark.parametrize(
+    "emission",
+    [
+        cb.Gaussian([3, 40], [1, 9], ["$\\nonsense{$"]),
+        cb.Poisson([3.5, 40.5]),
+        cb.GaussianMixture([[0.9, 0.1], [0.2, 0.8]], [[3, 20], [20, 40]], 1),
+    ],
+)
+def test_each_state_peaks_in_its_row_at_its_mode(emission, ax):
+    cb.plot_hmm(cb.HMM([1, 0, 0], np.eye(3), cb.Ending(emission)), ax=ax)
+    outlines = [ridge.get_paths()[0].vertices for ridge in ax.child_axes[0].collections]
+    peaks = np.array([outline[outline[:, 1].argmin()] for outline in outlines])
+    assert peaks == pytest.approx(np.array([[3, -0.42], [40, 0.58]]), abs=0.5)
+
+
+def test_several_features_are_drawn_from_low_to_high(ax):
+    cb.plot_hmm(cb.HMM([1, 0, 0], np.eye(3), cb.Gaussian([[0, 9], [1, 5], [4, 7]], 1)), ax=ax)
+    assert ax.child_axes[0].images[0].get_array().data == pytest.approx(np.array([[0, 1], [0.25, 0], [1, 0.5]]))

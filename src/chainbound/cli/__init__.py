@@ -6,6 +6,7 @@ lazy from importlib.metadata import version
 
 import typer
 
+from chainbound.cli.backtest import backtest
 from chainbound.cli.check import check
 from chainbound.cli.common.streams import OutputError, guard_standard_streams
 from chainbound.cli.common.terminal import reporting, say
@@ -23,7 +24,8 @@ from chainbound.cli.show import show
 from chainbound.cli.verify import verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (show, check, hit, cost, long_run, compare, verify, convert, filter, fit, orbit, sensors, examples):
+_CHAINS, _HIDDEN = (show, check, hit, cost, long_run, compare, verify, convert), (filter, fit, backtest, orbit, sensors)
+for command in (*_CHAINS, *_HIDDEN, examples):
     app.command()(reporting(command))
 
 

@@ -16,8 +16,8 @@ from chainbound.formats.text import FilePath, naming
 from chainbound.formats.writing import write_atomically
 from chainbound.numerics.arrays import Floats, Ints
 
-VERSIONS = {"chain": 2, "mdp": 1, "result": 2, "hmm": 1, "filter": 2}
-"""The latest of each format. Each has only added keys, so earlier files are read as they are."""
+VERSIONS = {"chain": 2, "mdp": 1, "result": 2, "hmm": 2, "filter": 2}
+"""The latest of each format. Each has only added keys or kinds, so earlier files are read as they are."""
 _DEEPEST_NAME = 20
 
 

@@ -11,7 +11,9 @@ from chainbound.formats.documents import document_bytes, fields, names_from, par
 from chainbound.formats.text import FilePath, naming, read_text
 from chainbound.hidden.emissions.base import Emission, LogLikelihoods
 from chainbound.hidden.emissions.categorical import Categorical
+from chainbound.hidden.emissions.ending import Ending
 from chainbound.hidden.emissions.gaussian import Gaussian
+from chainbound.hidden.emissions.mixture import GaussianMixture
 from chainbound.hidden.emissions.poisson import Poisson
 from chainbound.hidden.filtering.stream import Filter, FilterState
 from chainbound.hidden.model import HMM
@@ -23,7 +25,9 @@ _NAMES = ("symbols", "features")  # an emission's optional parameters
 _EMISSIONS: dict[str, type[Emission]] = {
     "categorical": Categorical,
     "gaussian": Gaussian,
+    "gaussian-mixture": GaussianMixture,
     "poisson": Poisson,
+    "ending": Ending,
     "log-likelihoods": LogLikelihoods,
 }
 
@@ -97,18 +101,26 @@ def _emission(saved: Any) -> Emission:
     make = _EMISSIONS[kind]
     fields(saved, "The emission", ["kind", *(name for name in make.parameters if name not in _NAMES)], make.parameters)
     given = {name: saved[name] for name in make.parameters if name in saved}
+    if make is Ending:
+        return Ending(_emission(given["running"]))
     return make(**given | {name: names_from(given[name], f"The {name}") for name in _NAMES if name in given})
 
 
-def _content(hmm: HMM) -> dict[str, Any]:
-    kind = next((kind for kind, make in _EMISSIONS.items() if type(hmm.emission) is make), None)
+def _emission_content(emission: Emission) -> dict[str, Any]:
+    kind = next((kind for kind, make in _EMISSIONS.items() if type(emission) is make), None)
     if kind is None:
-        raise InputError(f"A file cannot hold a {type(hmm.emission).__name__}. Save the model with LogLikelihoods.")
-    emission: dict[str, Any] = {"kind": kind}
-    for name in hmm.emission.parameters:
-        value = getattr(hmm.emission, name)
-        if not isinstance(value, range):
-            emission[name] = value.tolist() if isinstance(value, np.ndarray) else list(value)
+        raise InputError(f"A file cannot hold a {type(emission).__name__}. Save the model with LogLikelihoods.")
+    content: dict[str, Any] = {"kind": kind}
+    for name in emission.parameters:
+        value = getattr(emission, name)
+        if isinstance(value, Emission):
+            content[name] = _emission_content(value)
+        elif not isinstance(value, range):
+            content[name] = value.tolist() if isinstance(value, np.ndarray) else list(value)
+    return content
+
+
+def _content(hmm: HMM) -> dict[str, Any]:
     transition = hmm.transition
     if sparse.issparse(transition):
         entries = transition.tocoo()
@@ -117,4 +129,8 @@ def _content(hmm: HMM) -> dict[str, Any]:
     else:
         transition = transition.tolist()
     names = {} if hmm.states == range(len(hmm.states)) else {"states": list(hmm.states)}
-    return names | {"initial": hmm.initial.tolist(), "transition": transition, "emission": emission}
+    return names | {
+        "initial": hmm.initial.tolist(),
+        "transition": transition,
+        "emission": _emission_content(hmm.emission),
+    }

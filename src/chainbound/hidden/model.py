@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+lazy from scipy.sparse import csgraph
 
 from chainbound.arguments.alignment import Labels, labels_of, matches, names_among
 from chainbound.arguments.checks import check_sums, distributions
@@ -16,20 +17,24 @@ from chainbound.display import MOST_COLUMNS, Table, Tabular
 from chainbound.errors import InputError, listing
 from chainbound.hidden.emissions.base import Emission
 from chainbound.hidden.emissions.categorical import Categorical
+from chainbound.hidden.emissions.ending import Ending, running_part
 from chainbound.hidden.emissions.from_hmmlearn import emission_of
 from chainbound.hidden.recursion.registers import tiled
 from chainbound.hidden.recursion.tables import ALWAYS_DENSE, PLAIN, SAFE, Dynamics, both_forms
+from chainbound.hidden.recursion.wide import Moves, moves_of
 from chainbound.numerics.arrays import Floats
 from chainbound.states.space import StateSpace
 
 _DENSE_SHARE = 1 / 12  # of non-zero entries, from which the dense product is the faster
+_FEW_MOVES = 12  # a state, on average; with more, dense products and logs beat wide numbers
+_MOVES_SHOWN = 3
 _INITIAL = "The initial distribution"
 
 
 class HMM(Tabular):
     """An immutable hidden Markov model. Rows of `transition`, dense or sparse, are source states.
 
-    `emission` is a states x symbols matrix, or a `Categorical`, `Gaussian`, `Poisson` or `LogLikelihoods`.
+    `emission` is a states x symbols matrix, or an `Emission` such as a `Gaussian` or a `Poisson`.
     The first observation comes from the `initial` distribution, before any transition.
     """
 
@@ -62,7 +67,7 @@ class HMM(Tabular):
 
     @classmethod
     def from_hmmlearn(cls, model: Any, states: Iterable[Hashable] | None = None) -> HMM:
-        """The same model as a CategoricalHMM, GaussianHMM or one-feature PoissonHMM, fitted or set by hand."""
+        """The same model as a CategoricalHMM, GaussianHMM, GMMHMM or one-feature PoissonHMM, fitted or set by hand."""
         try:
             emission = emission_of(model)
             return cls(model.startprob_, model.transmat_, emission, states)
@@ -107,11 +112,15 @@ class HMM(Tabular):
         return hash(tuple(self.states))
 
     def _table(self, brief: bool) -> Table:
-        targets = self.states[:MOST_COLUMNS] if brief else self.states
-        moves = zip(targets, self._matrix[:, : len(targets)].toarray().T, strict=True)
-        columns = {"state": self.states, "initial": self.initial, **self.emission.columns()}
-        title = f"Hidden model of {len(self.states):,} states, {type(self.emission).__name__} emission"
-        return Table(title, columns | {f"to_{name}": column for name, column in moves}, 1)
+        """In brief, moves that would not fit as columns are listed in one."""
+        emits, kind = self.emission.columns(), type(running_part(self.emission)).__name__
+        title = f"Hidden model of {len(self.states):,} states, {kind} emission"
+        title += f"; nothing is observed in {self.states[-1]}" * isinstance(self.emission, Ending)
+        columns = {"state": self.states, "initial": self.initial}
+        if brief and len(columns) + len(emits) + len(self.states) > MOST_COLUMNS:
+            return Table(title, columns | {"moves": _MovesInWords(self)} | emits, 1)
+        moves = zip(self.states, self._entries.dense().T, strict=True)
+        return Table(title, columns | emits | {f"to_{name}": column for name, column in moves}, 1)
 
     @cached_property
     def _matrix(self) -> Any:
@@ -128,6 +137,32 @@ class HMM(Tabular):
         entries = self._entries
         transposed = entries._replace(sources=entries.targets, targets=entries.sources)
         return _dynamics(transposed, max(float(entries.sums(entries.targets).max()), 1.0))
+
+    @cached_property
+    def _wide(self) -> Moves:
+        return moves_of(*self._entries)
+
+    @cached_property
+    def _wears(self) -> bool:
+        """Whether moves are few, and some state is left for good or lies far from another: it then soon underflows."""
+        size, count = len(self.states), len(self._entries.values)
+        if count == size * size or count > _FEW_MOVES * size:
+            return False
+        is_narrow = count <= 3 * size < size * size / 2
+        return is_narrow or bool(csgraph.connected_components(self._matrix, connection="strong")[0] > 1)
+
+
+class _MovesInWords:
+    """A column of each state's likeliest moves, which are put in words only for the rows that are shown."""
+
+    def __init__(self, hmm: HMM) -> None:
+        self._hmm = hmm
+
+    def __getitem__(self, state: int) -> str:
+        row = self._hmm._matrix[[state]]
+        shown = np.sort((-row.data).argsort(kind="stable")[:_MOVES_SHOWN])
+        words = [f"{self._hmm.states[int(row.indices[at])]}: {row.data[at]:.3g}" for at in shown]
+        return ", ".join(words + ["..."] * (row.nnz > _MOVES_SHOWN))
 
 
 def _names_of_parts(initial: Labels | None, emission: Labels | None) -> Labels | None:

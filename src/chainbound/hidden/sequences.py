@@ -40,6 +40,10 @@ class Sequences(NamedTuple):
         is_first[self.starts] = True
         return is_first
 
+    def steps_left(self) -> Ints:
+        """For each step, how many more its sequence has."""
+        return self.starts[1:].repeat(np.diff(self.starts)) - 1 - np.arange(self.steps)
+
     def blocks(self, steps: int) -> list[Sequences]:
         """Runs of whole sequences, of about that many steps each."""
         cuts = np.unique(np.r_[0, np.searchsorted(self.starts, np.arange(0, self.steps, steps)), len(self.starts) - 1])

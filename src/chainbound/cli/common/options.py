@@ -25,6 +25,12 @@ FromOption = Annotated[list[str] | None, typer.Option("--from", metavar="STATES"
 SaveOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the evidence, for verify.")]
 ToleranceOption = Annotated[float, typer.Option(help="The relative tightness of each bound.")]
 SensitivityOption = Annotated[Literal["row", "transition"] | None, typer.Option(help="Instead, rank what to measure.")]
+ColumnOption = Annotated[
+    list[str] | None, typer.Option("--column", metavar="NAMES", help="The observation's columns: a,b or first:last.")
+]
+SequenceOption = Annotated[
+    str | None, typer.Option("--sequence", metavar="NAME", help="A column that tells sequences apart.")
+]
 HmmArgument = Annotated[Path, typer.Argument(help="A hidden model's JSON file.")]
 LossOption = Annotated[
     str | None, typer.Option("--loss", metavar="MATRIX", help="A row for each state, a column a decision: '0,1;5,0'.")

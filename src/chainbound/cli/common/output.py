@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Annotated, Any, NamedTuple
 
@@ -73,9 +73,13 @@ def text_of(
     return Text(_csv_line(columns), map(_csv_line, rows))
 
 
+def json_rows(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[dict[str, object]]:
+    return (dict(zip(columns, map(_json_cell, row), strict=True)) for row in rows)
+
+
 def _json_text(about: Mapping[str, object], columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Text:
     """One object: `about`, and the rows under "results". Infinity is "inf", and NaN is null."""
-    objects = (json.dumps(dict(zip(columns, map(_json_cell, row), strict=True))) for row in rows)
+    objects = map(json.dumps, json_rows(columns, rows))
     lines = (("," if at else "") + "\n" + each for at, each in enumerate(objects))
     return Text(json.dumps({**about, "results": []})[:-2], lines, "\n]}\n")
 

@@ -15,8 +15,8 @@ def all_readings(parts: Iterable[Readings]) -> Readings:
     """Read to the end, and say what was found."""
     if not (parts := list(parts)):
         raise InputError("There is no observation. Give one a line.")
-    lines, observations, extras = zip(*parts, strict=True)
-    read = Readings(_joined(lines), _joined(observations), list(map(_joined, zip(*extras, strict=True))))
+    lines, observations, extras, titles = zip(*parts, strict=True)
+    read = Readings(_joined(lines), _joined(observations), list(map(_joined, zip(*extras, strict=True))), titles[0])
     are_lists = isinstance(read.observations[0], list)
     gaps = [None in seen for seen in read.observations] if are_lists else [seen is None for seen in read.observations]
     missing = f"; {gaps.count(True):,} missing, the first on line {read.lines[gaps.index(True)]}" if any(gaps) else ""
@@ -35,7 +35,7 @@ def in_sequences(readings: Readings, by_first_extra: bool) -> tuple[Readings, li
     if (np.diff(sequences) < 0).any():
         places = order.tolist()
         lines, observations, *extras = ([each[at] for at in places] for each in (*readings[:2], *readings.extras))
-        readings = Readings(lines, observations, extras)
+        readings = Readings(lines, observations, extras, readings.titles)
     return readings, np.bincount(sequences).tolist(), order
 
 

@@ -15,8 +15,10 @@ from chainbound.cli.common.figures import PlotOption, check_figure
 from chainbound.cli.common.model_options import uncertainty_in
 from chainbound.cli.common.options import (
     ClustersOption,
+    ColumnOption,
     HmmArgument,
     LossOption,
+    SequenceOption,
     SheetOption,
     TableOption,
     WithinOption,
@@ -31,6 +33,7 @@ from chainbound.cli.filter.bounds import BoundColumns
 from chainbound.cli.filter.decisions import Decided, all_at_once, one_by_one
 from chainbound.cli.filter.delivery import deliver
 from chainbound.cli.filter.figure import DecisionsFigure
+from chainbound.cli.filter.life import LifeColumns
 from chainbound.cli.filter.scores import scored
 from chainbound.cli.filter.state_file import StateFile, check_state_file
 from chainbound.display import whole_table
@@ -41,15 +44,18 @@ lazy from chainbound.formats.tables.observations import readings_in
 def filter(
     model: HmmArgument,
     data: Annotated[Path, typer.Argument(help="A table of observations, or - for standard input.")] = Path("-"),
-    column: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="The observation's columns.")] = None,
+    column: ColumnOption = None,
     risk: Annotated[str, typer.Option(metavar="RISKS", help="One risk or several, such as 0,0.5. 0 is MAP.")] = "0",
     loss: LossOption = None,
     clusters: ClustersOption = None,
-    sequence: Annotated[str | None, typer.Option(metavar="NAME", help="A column that tells sequences apart.")] = None,
+    sequence: SequenceOption = None,
     truth: Annotated[str | None, typer.Option(metavar="NAME", help="Score each risk against this column.")] = None,
     weights: Annotated[bool, typer.Option("--weights", help="Also print the information state.")] = False,
     state: Annotated[Path | None, typer.Option(help="Resume from this file if it exists, and save to it.")] = None,
-    target: Annotated[list[str] | None, states_option("--target", "Add bounds on the time left to these.")] = None,
+    target: Annotated[list[str] | None, states_option("--target", "Forecast the life left until these.")] = None,
+    life_quantiles: Annotated[
+        str | None, typer.Option(metavar="LEVELS", help="Of that life: 0.05,0.5,0.95 by default, or none.")
+    ] = None,
     within: WithinOption = None,
     uncertainty: Annotated[
         str | None, typer.Option(metavar="KIND:SIZE", help="Of the transitions. Adds bounds for all such models.")
@@ -73,8 +79,11 @@ def filter(
     parts = readings_in(sys.stdin if live else data, hmm, names_in(column or []), extras, sheet, table)
     if state is not None and extras:
         raise InputError("--state continues one sequence. Leave out --sequence and --truth.")
-    if truth is not None and (weights or target or within or uncertainty):
-        raise InputError("--truth prints scores, not steps. Leave out --weights, --target, --within and --uncertainty.")
+    if truth is not None and (weights or target or life_quantiles or within or uncertainty):
+        raise InputError(
+            "--truth prints scores, not steps. Leave out --weights, --target, --life-quantiles, --within and "
+            "--uncertainty."
+        )
     if len(set(risks)) < len(risks):
         raise InputError(f"--risk is {risk!r}. Give each risk once.")
     if scheduler is not None and (live or state is not None):
@@ -86,15 +95,18 @@ def filter(
         write_rows(output, *whole_table(scores))
         return
 
-    outlook, bounds = _outlook(hmm, names_in(target or [], hmm.states), within, uncertainty, (losses, decisions))
-    stream = cb.Filter(hmm, risks + [0.0] * bool(target), losses)  # a target needs the ordinary filter
+    ends = names_in(target or [], hmm.states)
+    life = LifeColumns.asked(hmm, ends, life_quantiles)
+    outlook, bounds = _outlook(hmm, ends, within, uncertainty, (losses, decisions))
+    stream = cb.Filter(hmm, risks + [0.0] * bool(target or life), losses)  # forecasts need the ordinary filter
     saved = None if state is None else StateFile(state, stream, bounds, live)
     suffixes = [f"_{each!r}".removesuffix(".0") for each in risks] if len(risks) > 1 else [""]
     columns = [*(["sequence"] if extras else []), "step", *(f"estimate{suffix}" for suffix in suffixes)]
     columns += [f"weight_{name}{suffix}" for suffix in suffixes for name in hmm.states] * weights
+    columns += [] if life is None else life.titles
     columns += [f"{name}_{end}" for name in outlook for end in ("lower", "upper")]
     columns += [] if bounds is None else bounds.titles
-    stepwise, with_weights = live or saved is not None, weights or bool(outlook)
+    stepwise, with_weights = live or saved is not None, weights or bool(outlook or life)
     if read is None or stepwise:
         readings = (reading for part in ([read] if read else parts) for reading in part.each())
         watched = saved.watching(readings) if saved else readings
@@ -103,7 +115,7 @@ def filter(
         with executor_at(scheduler) as executor:
             blocks = all_at_once(stream, read, with_weights, bounds, executor)
     blocks = blocks if figure is None else figure.watching(blocks)
-    tables = _tables(blocks, len(risks), decisions, weights, list(outlook.values()))
+    tables = _tables(blocks, len(risks), decisions, weights, life, list(outlook.values()))
     if stepwise:
         deliver(output, columns, (row for each in tables for row in zip(*each, strict=True)), live, saved)
     else:
@@ -136,12 +148,18 @@ def _life(chain: cb.Chain, target: list[str], within: str | None) -> dict[str, c
 
 
 def _tables(
-    blocks: Iterable[Decided], asked: int, names: Sequence[Any], weights: bool, outlook: list[cb.Bounds]
+    blocks: Iterable[Decided],
+    asked: int,
+    names: Sequence[Any],
+    weights: bool,
+    life: LifeColumns | None,
+    outlook: list[cb.Bounds],
 ) -> Iterator[list[list[Any]]]:
     """The columns for each block, for the first `asked` risks."""
     name_of = list(names).__getitem__
     for extras, steps, decisions, found, bounded in blocks:
         columns: list[list[Any]] = [*extras, steps, *(list(map(name_of, decided)) for decided in decisions[:asked])]
         columns += found[:, :asked].reshape(len(found), -1).T.tolist() if weights else []
+        columns += [] if life is None else life.of(found[:, -1])
         columns += [end.tolist() for bounds in outlook for end in bounds.from_distribution(found[:, -1])]
         yield columns + bounded

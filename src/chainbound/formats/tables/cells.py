@@ -202,6 +202,14 @@ def column_at(name: object, titles: list[str]) -> int:
     return found[0]
 
 
+def columns_in(span: object, titles: list[str]) -> range:
+    """The column of that name, or all from the first to the last of `first:last`."""
+    is_name = not isinstance(span, str) or span.casefold() in map(str.casefold, titles)
+    ends = [span] if is_name else str(span).split(":")
+    first, last = (column_at(end, titles) for end in (ends[0], ends[-1]))
+    return range(first, last + 1) if first <= last else range(first, last - 1, -1)
+
+
 def ragged(row: Row, width: int) -> InputError:
     return InputError(
         f"Line {row.line} has {len(row.cells)} cells where the header has {width}. Give one for each column, and "

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from chainbound.errors import InputError, listing
-from chainbound.formats.tables.cells import Row, Run, Table, column_at, has_row_numbers, one_table, ragged
+from chainbound.formats.tables.cells import Row, Run, Table, column_at, columns_in, has_row_numbers, one_table, ragged
 from chainbound.formats.tables.dialect import LONE_COLUMN, TextTable, delimiter_of, parts_of, rows_of, uncommented
 from chainbound.formats.tables.frames import is_frame
 from chainbound.formats.tables.names import MISSING
@@ -15,6 +15,7 @@ from chainbound.formats.tables.numbers import Spelling, looks_like_number
 from chainbound.formats.tables.sources import name_of, open_table
 from chainbound.formats.text import FilePath, lines_of, naming
 from chainbound.hidden.emissions.categorical import Categorical
+from chainbound.hidden.emissions.ending import running_part
 from chainbound.hidden.model import HMM
 
 
@@ -34,6 +35,8 @@ class Readings(NamedTuple):
     lines: Sequence[int]
     observations: list[Any]
     extras: list[list[str]]
+    titles: Sequence[str] = ()
+    """Of the observation's columns, if the table or the caller names them."""
 
     def each(self) -> Iterator[Reading]:
         extras = map(list, zip(*self.extras, strict=True) if self.extras else repeat((), len(self.lines)))
@@ -54,7 +57,8 @@ def read_observations(
     """The observations in a file or a DataFrame, or in lines that are read only as they are needed.
 
     They are for a model, or for a kind of emission that is still to be fitted. `columns` names those that
-    hold the observation, unless the table has no others.
+    hold the observation, unless the table has no others or the model names them as features. `first:last` is a range
+    of columns, and a table without titles has the columns 1, 2 and so on.
     """
     return chain.from_iterable(map(Readings.each, readings_in(source, model, columns, extras, sheet, table)))
 
@@ -91,13 +95,18 @@ class _Reader:
         self._columns, self._extras, self._takes_any_text = columns, extras, model == "categorical"
         self._symbols: dict[str, Any] = {}
         self._titles: list[str] = []  # once they are found
+        self._chosen: list[str] = []
+        self._asked = {*map(str, extras), *(end for span in columns for end in str(span).split(":"))}
+        self._takes_any_width, self._may_be_scalar = model == "gaussian" and bool(columns), True
+        self._width, self._features = len(columns) if self._takes_any_width else 1, list[str]()
         if isinstance(model, str):
-            self._width = max(len(columns), 1) if model == "gaussian" else 1
-            self._is_scalar = self._width == 1
             return
-        self._width, self._is_scalar = model.emission.width or len(model.states), model.emission.width == 1
-        if isinstance(model.emission, Categorical):
-            self._symbols = {str(name): name for name in model.emission.symbols}
+        emission = running_part(model.emission)
+        self._width, self._may_be_scalar = emission.width or len(model.states), emission.width == 1
+        if isinstance(features := getattr(emission, "features", None), tuple):
+            self._features = list(map(str, features))
+        if isinstance(emission, Categorical):
+            self._symbols = {str(name): name for name in emission.symbols}
 
     def of_lines(self, start: list[str], rest: Iterator[str], number: int | None, is_file: bool) -> Iterator[Readings]:
         """The layout is found from the lines at the `start`: many of a file's, or one of a stream's."""
@@ -158,7 +167,10 @@ class _Reader:
                 yield self._gathered([line], values, [[str(cells[at])] for at in others])
 
     def _gathered(self, lines: Sequence[int], values: list[list[Any]], extras: list[list[str]]) -> Readings:
-        return Readings(lines, values[0] if self._is_scalar else list(map(list, zip(*values, strict=True))), extras)
+        observations = (
+            values[0] if len(values) == 1 and self._may_be_scalar else list(map(list, zip(*values, strict=True)))
+        )
+        return Readings(lines, observations, extras, self._chosen)
 
     def _whole_columns(self, run: Run, chosen: list[int], spelling: Spelling) -> list[list[Any]] | None:
         """None if a cell needs its line for a message, or may show the decimal mark."""
@@ -184,8 +196,9 @@ class _Reader:
         if self._width > 1 or self._extras:
             return found
         if found == " ":
-            titles = [name for name in self._columns if lines and name in lines[0].split()]
-            return found if titles and len(lines[0].split()) > 1 else LONE_COLUMN
+            words, names = lines[0].split() if lines else [], {*self._asked, *self._features}
+            has_columns = bool(names) and (not names.isdisjoint(words) or all(map(str.isdecimal, names)))
+            return found if has_columns and len(words) > 1 else LONE_COLUMN
         lone = found == "," and lines and "," not in lines[0] and all(map(self._is_value, map(str.strip, lines[1:])))
         return LONE_COLUMN if lone else found
 
@@ -195,17 +208,29 @@ class _Reader:
         for row in rows:
             if header is not None and (row.filled or max(len(row.cells), 1) == len(header.cells)):
                 return header, row
-            if row.filled and not (self._columns or self._extras) and all(map(self._is_value, row.cells)):
+            if row.filled and all(map(self._is_value, row.cells)) and not self._holds_titles(row.cells):
                 return None, row
             if row.filled >= max(widest - 1, 1) and (row.filled >= min(widest, 2) or not row.cells[0]):
                 header = row
         return header, None
 
+    def _holds_titles(self, values: list[str]) -> bool:
+        """Whether a first row of values is a header: the columns asked for are no positions, or it names them."""
+        are_positions = all(name.isdecimal() and 0 < int(name) <= len(values) for name in self._asked)
+        names_them = bool(self._asked) and self._asked <= set(values) and len(set(values)) == len(values)
+        return not are_positions or (names_them and all(map(str.isdecimal, values)))
+
     def _positions(self, header: Row | None, first: Row, index_width: int) -> tuple[list[int], list[int]]:
         titles = header.cells if header else [str(at + 1) for at in range(len(first.cells))]
         others = [column_at(name, titles) for name in self._extras]
-        chosen = [column_at(name, titles) for name in self._columns]
+        chosen = [at for span in self._columns for at in columns_in(span, titles)]
         chosen = chosen or [at for at, title in enumerate(titles) if title and at >= index_width and at not in others]
+        if self._features and set(self._features) <= {titles[at] for at in chosen}:
+            chosen = [column_at(name, titles) for name in self._features]
+        if len(set(chosen)) < len(chosen):
+            raise InputError(f"The columns {listing(self._columns, 12)} overlap. Name each one once.")
+        self._width = len(chosen) if self._takes_any_width else self._width
+        self._chosen = [str(titles[at]) for at in chosen] if header or self._columns else []
         if len(chosen) != self._width:
             raise InputError(
                 f"An observation has {self._width} value{'s' * (self._width > 1)}, and the columns are "

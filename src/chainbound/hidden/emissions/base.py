@@ -16,7 +16,7 @@ from chainbound.hidden.emissions.scaling import scale, scaled
 from chainbound.hidden.observations import END_TO_END, Observations, as_numbers
 from chainbound.hidden.recursion.registers import size_for
 from chainbound.hidden.recursion.tables import Likelihoods
-from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.kernels import bound
 
 
@@ -83,6 +83,11 @@ class Emission(ABC):
             step = int(np.argwhere(wrong)[0][0])
             raise InputError(f"The observation at step {first_step + step} is {array[step]}. {remedy}")
         return array
+
+    def missing(self, observations: Observations) -> Mask:
+        """The steps of checked observations at which nothing was observed."""
+        gaps = np.isnan(observations)
+        return gaps if gaps.ndim == 1 else np.asarray(gaps.all(axis=1))
 
     def likelihoods(self, observations: Observations) -> Likelihoods:
         """Checked observations in the form that the recursion takes."""

@@ -15,7 +15,7 @@ from chainbound.hidden.emissions.base import Emission, outside_whole_numbers
 from chainbound.hidden.emissions.scaling import scaled
 from chainbound.hidden.observations import Observations, as_names
 from chainbound.hidden.recursion.tables import Likelihoods
-from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.states.space import StateSpace
 
 
@@ -63,6 +63,9 @@ class Categorical(Emission):
         if array.dtype.kind == "f":
             array = np.where(np.isnan(array), len(self._symbols), array)
         return array
+
+    def missing(self, observations: Observations) -> Mask:
+        return observations >= np.int64(len(self._symbols))
 
     def log_likelihoods(self, observations: Observations) -> Floats:
         return self._logs[observations.astype(np.int64)]

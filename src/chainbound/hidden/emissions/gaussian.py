@@ -1,7 +1,8 @@
 """Gaussian emissions, in one or several dimensions."""
 
 from collections.abc import Callable, Hashable, Iterable, Sized
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +15,18 @@ from chainbound.hidden.emissions.base import Emission
 from chainbound.hidden.observations import Observations
 from chainbound.hidden.recursion.registers import local_array, size_for
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import bound, kernel
+from chainbound.numerics.kernels import bound, fused_kernel, kernel, pasted
 
-_Tables = tuple[Floats, Floats, Floats]
+_BLOCK = 128  # steps
+
+
+class _Tables(NamedTuple):
+    means: Floats
+    whitening: Floats
+    """For each state, the inverse of its covariance's lower triangular root."""
+    constants: Floats
+    """The logs of the normalisers."""
+    is_diagonal: bool
 
 
 class Gaussian(Emission):
@@ -73,15 +83,12 @@ class Gaussian(Emission):
     def log_likelihoods(self, observations: Observations) -> Floats:
         points = np.require(observations, float, ["C", "W"]).reshape(-1, self.width)
         logs = np.empty((len(points), self.n_states))
-        size = size_for(self.n_states, len(points))
-        if _log_densities(size, points, *self._complete, logs):
-            present = ~np.isnan(points)
-            gaps = np.flatnonzero(~present.all(axis=1))
-            patterns, which = np.unique(present[gaps], axis=0, return_inverse=True)
-            for at, pattern in enumerate(patterns):  # the marginal over the dimensions that are there
-                steps = gaps[which == at]
+        if _filling(points, self._complete, logs)():
+            gaps = np.flatnonzero(np.isnan(logs[:, 0]))
+            logs[gaps] = 0.0
+            for steps, there in partial_steps(points, gaps):  # the marginal over the dimensions that are there
                 part = np.empty((len(steps), self.n_states))
-                _log_densities(size, np.ascontiguousarray(points[steps][:, pattern]), *self._tables(pattern), part)
+                _filling(np.ascontiguousarray(points[steps][:, there]), self._tables(there), part)()
                 logs[steps] = part
         return logs
 
@@ -99,13 +106,35 @@ class Gaussian(Emission):
         return Gaussian(self._means[order], covariances, self._features)
 
     def _filler(self, point: Floats, logs: Floats) -> Callable[[], bool | None]:
-        return bound(_log_densities, size_for(self.n_states, 1), point, *self._complete, logs)
+        return _filling(point, self._complete, logs, bound)
 
     def _tables(self, present: Mask) -> _Tables:
-        """Means, whitening matrices and log normalisers, with the state as the last index."""
         roots = np.linalg.cholesky(self._full[:, present][:, :, present])
         constants = -np.log(np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        return self._centres[:, present].T.copy(), np.linalg.inv(roots).transpose(1, 2, 0).copy(), constants
+        is_diagonal = np.count_nonzero(roots) == roots.shape[0] * roots.shape[1]
+        return _Tables(self._centres[:, present].copy(), np.linalg.inv(roots), constants, bool(is_diagonal))
+
+
+def partial_steps(points: Floats, steps: Ints) -> list[tuple[Ints, Mask]]:
+    """Those of these steps that have some features, grouped by which they have."""
+    present = ~np.isnan(points[steps])
+    if not (has_some := present.any(axis=1)).any():
+        return []
+    patterns, which = np.unique(present[has_some], axis=0, return_inverse=True)
+    return list(
+        zip(np.split(steps[has_some][which.argsort()], np.bincount(which).cumsum()[:-1]), patterns, strict=True)
+    )
+
+
+def _filling(points: Floats, tables: _Tables, logs: Floats, tie: Callable[..., Any] = partial) -> Callable[[], bool]:
+    """The kernel for this many dimensions, tied to its arguments."""
+    if points.shape[1] != 1:
+        room = np.empty((2 * points.shape[1] + 2, max(min(len(points), _BLOCK), 1)))
+        return tie(_vector_log_densities, points, tables, logs, room)
+    size = size_for(logs.shape[1], len(points))
+    return tie(
+        _scalar_log_densities, size, points, tables.means.ravel(), tables.whitening.ravel(), tables.constants, logs
+    )
 
 
 def _aligned(means: Any, covariances: Any, states: Labels | None, features: Labels | None) -> tuple[Any, Any]:
@@ -141,45 +170,77 @@ def _full_matrices(covariances: Floats, n_states: int, width: int, precision: Pr
         variances = np.broadcast_to(covariances.T, (width, n_states)).T
         return np.asarray(variances[:, :, None] * np.eye(width))
     asymmetry = 1e-8 if precision is None else 4 * width * float(precision.eps)
-    for state, matrix in enumerate(covariances):
-        scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
-        correlations = matrix / np.outer(scales, scales)
-        if np.abs(correlations - correlations.T).max() > asymmetry or np.linalg.eigvalsh(correlations)[0] < 1e-14:
-            raise InputError(
-                f"The covariance of state {state} is {matrix.tolist()}. Give a symmetric, positive definite matrix."
-            )
+    variances = covariances.diagonal(axis1=1, axis2=2)
+    scales = np.sqrt(np.where(variances > 0, variances, 1.0))
+    correlations = covariances / (scales[:, :, None] * scales[:, None])
+    wrong = np.abs(correlations - correlations.mT).max(axis=(1, 2)) > asymmetry
+    if (wrong := wrong | (np.linalg.eigvalsh(correlations)[:, 0] < 1e-14)).any():
+        state = int(wrong.argmax())
+        raise InputError(
+            f"The covariance of state {state} is {covariances[state].tolist()}. Give a symmetric, positive definite "
+            "matrix."
+        )
     return covariances
 
 
 @kernel
-def _log_densities(
-    size: Sized, points: Floats, means: Floats, whitening: Floats, constants: Floats, logs: Floats
+def _scalar_log_densities(
+    size: Sized, points: Floats, means: Floats, inverses: Floats, constants: Floats, logs: Floats
 ) -> bool:
-    """Fill `logs`, and say whether any point lacks a dimension."""
-    gaps, width = False, points.shape[1]
-    if width == 1:
-        n, flat = len(size), logs.flat
-        mean, inverse, constant = (
-            local_array(size, means[0]),
-            local_array(size, whitening[0, 0]),
-            local_array(size, constants),
-        )
-        for i in range(n):
-            mean[i], inverse[i], constant[i] = means[0, i], whitening[0, 0, i], constants[i]
-        for step in range(len(points)):
-            point = points.flat[step]
-            gaps |= np.isnan(point)
-            for i in range(n):
-                flat[step * n + i] = constant[i] - 0.5 * (inverse[i] * (point - mean[i])) ** 2
-        return gaps
+    """Fill `logs` for points of one dimension, and say whether any is missing."""
+    n, flat, gaps = len(size), logs.flat, False
+    mean, inverse, constant = local_array(size, means), local_array(size, inverses), local_array(size, constants)
+    for i in range(n):
+        mean[i], inverse[i], constant[i] = means[i], inverses[i], constants[i]
     for step in range(len(points)):
-        for i in range(len(size)):
-            squares = 0.0
-            for a in range(width):
-                whitened = 0.0
-                for b in range(a + 1):
-                    whitened += whitening[a, b, i] * (points[step, b] - means[b, i])
-                squares += whitened * whitened
-            gaps |= np.isnan(squares)
-            logs[step, i] = constants[i] - 0.5 * squares
+        point = points.flat[step]
+        gaps |= np.isnan(point)
+        for i in range(n):
+            flat[step * n + i] = constant[i] - 0.5 * (inverse[i] * (point - mean[i])) ** 2
     return gaps
+
+
+@fused_kernel
+def _vector_log_densities(points: Floats, tables: _Tables, logs: Floats, room: Floats) -> bool:
+    """The same for several dimensions. Each block is turned into `room`, so that the inner loops run over steps."""
+    width, gaps = points.shape[1], False
+    turned, centred, whitened, squares = room[:width], room[width : 2 * width], room[-2], room[-1]
+    for low in range(0, len(points), room.shape[1]):
+        block, found = points[low:], logs[low:]
+        count = min(room.shape[1], len(block))
+        for step in range(count):
+            for a in range(width):
+                turned[a, step] = block[step, a]
+                gaps |= np.isnan(block[step, a])
+        for i in range(len(tables.means)):
+            for step in range(count):
+                squares[step] = 0.0
+            for a in range(width):
+                mean, inverse = tables.means[i, a], tables.whitening[i, a, a]
+                if tables.is_diagonal:
+                    for step in range(count):
+                        squares[step] += (inverse * (turned[a, step] - mean)) ** 2
+                    continue
+                for step in range(count):
+                    centred[a, step] = turned[a, step] - mean
+                    whitened[step] = inverse * centred[a, step]
+                _add_combination(tables.whitening[i, a, :a], centred, whitened[:count])
+                for step in range(count):
+                    squares[step] += whitened[step] ** 2
+            for step in range(count):
+                found[step, i] = tables.constants[i] - 0.5 * squares[step]
+    return gaps
+
+
+@pasted
+def _add_combination(factors: Floats, rows: Floats, sums: Floats) -> None:
+    """sums += factors @ rows, four rows at a time."""
+    last = len(factors) - len(factors) % 4
+    for b in range(0, last, 4):
+        p, q, r, s, four = factors[b], factors[b + 1], factors[b + 2], factors[b + 3], rows[b:]
+        for at in range(len(sums)):
+            sums[at] = sums[at] + p * four[0, at] + q * four[1, at] + r * four[2, at] + s * four[3, at]
+    for b in range(last, len(factors)):
+        factor, row = factors[b], rows[b]
+        for at in range(len(sums)):
+            sums[at] += factor * row[at]

@@ -13,6 +13,7 @@ from chainbound.display import Table, Tabular
 from chainbound.errors import ImpossibleObservationError
 from chainbound.hidden.filtering.losses import criterion, rule_for
 from chainbound.hidden.filtering.posterior import Posterior
+from chainbound.hidden.filtering.wide_passes import suits, wide_filter, wide_log_likelihood
 from chainbound.hidden.model import HMM, first_state
 from chainbound.hidden.recursion.passes import Pass
 from chainbound.hidden.recursion.tables import Rule
@@ -90,7 +91,7 @@ def log_likelihood(
 ) -> float:
     """The log of the probability, or density, of all the observations."""
     try:
-        return sum(Sequences.of(hmm, observations, lengths).results(_log_likelihood, hmm, executor))
+        return sum(Sequences.of(hmm, observations, lengths).results(log_likelihood_of, hmm, executor))
     except ImpossibleObservationError:
         return -np.inf
 
@@ -114,7 +115,10 @@ def _forward(rules: list[Rule], hmm: HMM, given: Sequences, *outputs: Any) -> Pa
 
 def _decisions(rules: list[Rule], hmm: HMM, given: Sequences) -> Ints:
     decisions = np.empty((len(rules), given.steps), np.int64)
-    _forward(rules, hmm, given, decisions).run()
+    if suits(hmm, rules):
+        wide_filter(hmm, given, rules, decisions, None)
+    else:
+        _forward(rules, hmm, given, decisions).run()
     return decisions
 
 
@@ -123,6 +127,9 @@ def _filtered(rules: list[Rule], hmm: HMM, given: Sequences) -> tuple[Ints, Floa
         np.empty((len(rules), given.steps), np.int64),
         np.empty((len(rules), given.steps, len(hmm.states))),
     )
+    if suits(hmm, rules):
+        wide_filter(hmm, given, rules, decisions, history)
+        return decisions, history
     job = _forward(rules, hmm, given, decisions, history)
     job.run()
 
@@ -135,7 +142,14 @@ def _filtered(rules: list[Rule], hmm: HMM, given: Sequences) -> tuple[Ints, Floa
     return decisions, history
 
 
-def _log_likelihood(hmm: HMM, given: Sequences) -> float:
+def probabilities_of(hmm: HMM, given: Sequences) -> Floats:
+    """Steps x states: each state's probability, given the observations up to that step."""
+    return _filtered([rule_for(0.0, None, len(hmm.states))], hmm, given)[1][0]
+
+
+def log_likelihood_of(hmm: HMM, given: Sequences) -> float:
+    if suits(hmm):
+        return wide_log_likelihood(hmm, given)
     return float(_forward([rule_for(0.0, None, len(hmm.states))], hmm, given).run()[0])
 
 

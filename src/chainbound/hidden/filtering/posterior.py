@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from chainbound.hidden.emissions.base import Emission
 from chainbound.hidden.emissions.scaling import scale
 from chainbound.hidden.filtering.losses import rule_for
+from chainbound.hidden.filtering.wide_passes import has_room, suits, wide_smooth
 from chainbound.hidden.model import HMM, first_state
 from chainbound.hidden.recursion.passes import Pass
 from chainbound.hidden.recursion.registers import local_array, size_for
@@ -20,6 +22,7 @@ from chainbound.numerics.kernels import finite_kernel, reordering_kernel
 from chainbound.runtime.workers import run_each, spans
 
 _CHUNK_CELLS = 1 << 17
+_MOST_IN_LOGS, _SAMPLED = 0.02, 7  # moves into a step in logs are slow to count; every seventh step is looked at
 
 
 class Posterior:
@@ -29,12 +32,17 @@ class Posterior:
         self.given, self._is_first, self._counts_moves = given, given.firsts(), counts_moves
         self._after = np.empty((1, *states.shape))
         self._before = np.empty_like(self._after) if counts_moves else states[None]  # moves need the step before
+        self._is_deep = False  # whether a model has had many steps in logs, as those that follow it will
         self.states = states
         """Steps x states: the smoothed probabilities."""
 
     def update(self, hmm: HMM) -> tuple[float, Floats]:
         """Fill `states`. Returns the log-likelihood, and if asked the expected number of each transition."""
         (steps, n), starts = self.states.shape, self.given.starts
+        if (self._is_deep or suits(hmm)) and has_room(hmm, self.given):
+            log_likelihood, counts = wide_smooth(hmm, self.given, self.states)
+            moves = sparse.csc_array((counts, hmm._wide.sources, hmm._wide.starts), (n, n))
+            return log_likelihood, moves.toarray() if self._counts_moves else np.empty((0, 0))
         seen, rules = self._likelihoods(hmm.emission), [rule_for(0.0, None, n)]
 
         def looked_up(rows: Ints) -> Likelihoods:
@@ -45,6 +53,10 @@ class Posterior:
         backward = Pass(hmm._backward, np.full(n, 1 / n), rules, looked_up, back, None, self._after)
         forward.chunk_cells = backward.chunk_cells = 1 << 19  # the likelihoods are there already
         log_likelihood = float(run_each(Pass.run, [forward, backward], size=steps * n // 4)[0][0])
+        if self._counts_moves and (self._before[0, ::_SAMPLED, 0] < 0).mean() > _MOST_IN_LOGS:
+            self._is_deep = True
+            if has_room(hmm, self.given):
+                return self.update(hmm)
         matrix = hmm._entries.dense() if self._counts_moves else np.empty((0, 0))
 
         def combine(span: tuple[int, int]) -> Floats:

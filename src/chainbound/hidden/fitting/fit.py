@@ -1,174 +1,234 @@
-"""Fitting a hidden model: by counting where the states are known, and otherwise by EM with restarts."""
+"""Fitting a hidden model: from users' arguments to a task, and from its best climb to a `Fit`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from operator import length_hint
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from chainbound.arguments.checks import generator, real_array, whole_number
-from chainbound.display import Table, Tabular
 from chainbound.errors import InputError, listing
-from chainbound.hidden.filtering.estimation import log_likelihood
-from chainbound.hidden.filtering.posterior import Posterior
-from chainbound.hidden.fitting.refit import Fitter, normalised_rows
+from chainbound.hidden.emissions.ending import Ending, running_part
+from chainbound.hidden.fitting import data
+from chainbound.hidden.fitting.counting import counted, known_weights
+from chainbound.hidden.fitting.em import Climb, Model, Task
+from chainbound.hidden.fitting.families.base import NO_DATA, Family, NumericFamily
+from chainbound.hidden.fitting.families.gaussian import Covariance
+from chainbound.hidden.fitting.outliers import outliers_among
+from chainbound.hidden.fitting.result import Fit
+from chainbound.hidden.fitting.search import searched
+from chainbound.hidden.fitting.selection import held_out_scores, simplest_good
+from chainbound.hidden.fitting.structure import Structure
 from chainbound.hidden.model import HMM
-from chainbound.hidden.observations import END_TO_END, as_names, check_same_steps, distinct
-from chainbound.hidden.sequences import Sequences, sequence_starts
-from chainbound.numerics.arrays import Ints
-from chainbound.runtime.workers import checkpoint, run_each
+from chainbound.hidden.observations import distinct
+from chainbound.hidden.sequences import sequence_starts
+from chainbound.numerics.arrays import Ints, Mask
 
 _MAX_STATES = 2_000
-_TRIAL_ITERATIONS, _FINALISTS = 20, 3
-_LONGEST_VECTOR = 4  # a longer list within a list is as likely a sequence as one step's vector
-
-
-@dataclass(frozen=True, repr=False)
-class Fit(Tabular):
-    hmm: HMM
-    log_likelihood: float
-    """Of the observations under `hmm`."""
-    converged: bool
-    """Whether the last iteration gained less than the tolerance. Running out of iterations is not that."""
-    iterations: int
-    n_parameters: int
-    n_observations: int
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.log_likelihood
-
-    @property
-    def bic(self) -> float:
-        return float(np.log(self.n_observations)) * self.n_parameters - 2 * self.log_likelihood
-
-    def _table(self, brief: bool) -> Table:
-        scores = {name: [getattr(self, name)] for name in ("log_likelihood", "aic", "bic", "iterations", "converged")}
-        return Table(f"A fit to {self.n_observations:,} observations", {"states": [len(self.hmm.states)], **scores})
-
-
-class _Climb(NamedTuple):
-    hmm: HMM
-    log_likelihood: float = -np.inf
-    """Of the model before `hmm`."""
-    converged: bool = False
-    iterations: int = 0
+_MAX_CELLS = 250_000_000  # steps times states; EM keeps five doubles for each
+_PARTS = ("initial", "transition", "emission")
 
 
 def fit_hmm(
     observations: Any,
     *,
-    n_states: int | None = None,
+    n_states: int | Iterable[int] | None = None,
     emission: Literal["categorical", "gaussian", "poisson"] | None = None,
+    structure: str | ArrayLike | None = None,
+    covariance: Covariance = "full",
+    components: int = 1,
+    ends_in: Hashable = None,
     lengths: ArrayLike | None = None,
-    seed: Any = 0,
+    features: Iterable[Hashable] | None = None,
     true_states: Any = None,
     start: HMM | None = None,
+    fixed: str | Iterable[str] = (),
+    keep_outliers: bool = False,
+    seed: Any = 0,
     restarts: int = 20,
     max_iterations: int = 2000,
     tolerance: float = 1e-9,
     executor: Executor | None = None,
 ) -> Fit:
-    """The most likely model that was found, with `n_states` and this kind of `emission`.
+    """A model with this kind of `emission`, for one sequence, a list of them, or several end to end with `lengths`.
 
-    With `true_states` it is found by counting. Otherwise EM runs briefly from `restarts` random points, or
-    from `start`, and the best go on until an iteration gains less than `tolerance` an observation.
-    An `executor` shares out the starting points.
+    With `true_states` it is found by counting. Otherwise EM runs from `start`, whose `fixed` parts stay as they are, or
+    from `restarts` random points and then from splits and merges, until an iteration gains less than `tolerance` an
+    observation. Of several `n_states`, held-out likelihood chooses one.
+
+    `structure` is "full", "progressive", "left-to-right", "birth-death", "cycle", or a matrix with 0 for the moves that
+    cannot occur. "left-to-right:3" moves up to 3 states on. Gaussians may be mixtures of several `components`.
+    `ends_in` names one more state, which each sequence enters after its last observation. An `executor` shares out the
+    starting points.
     """
-    check_same_steps(observations, true_states)
-    truth = None if true_states is None else as_names(true_states, "The true states")
-    n, states = _states(n_states, None if truth is None else distinct(truth), start)
-    if lengths is None and truth is None and start is None:
-        _refuse_sequences(observations)
-    fitter = Fitter(str(emission), observations, n, start)
-    starts = sequence_starts(lengths, len(fitter.observations))
-    most = whole_number(max_iterations, "max_iterations", 1)
-    least_gain = float(real_array(tolerance, "The tolerance", 0)) * fitter.count
+    _check_options(emission, start, structure, covariance, components, ends_in, features)
+    like, held = None if start is None else running_part(start.emission), _fixed_parts(fixed, start)
+    several = lengths is None and data.is_list_of_sequences(observations, emission, like, true_states)
+    sequences = list(observations) if several else [observations]
+    truth = None if true_states is None else data.known_states(sequences, true_states if several else [true_states])
+    candidates = _candidates(n_states, None if truth is None else distinct(truth), start)
+    names = candidates[-1]
+    _check_size(len(names), sum(map(length_hint, sequences)), components)
 
-    if truth is not None:
-        best = _Climb(_counted(fitter, truth, states, starts), converged=True)
+    like = like or data.template(emission, sequences, components, features)
+    family = data.family_of(like, data.checked(like, sequences), covariance, held)
+    starts = sequence_starts(list(map(len, sequences)) if several else lengths, len(family.observations))
+    has_end = ends_in is not None or (start is not None and isinstance(start.emission, Ending))
+    states = None if truth is None else _positions(truth, names)
+    if has_end:
+        family, starts, states = _with_ends(family, starts, states)
+    left_out = _outliers(family, states, keep_outliers)
+    data.check_fittable(family := family.without(left_out) if left_out.any() else family)
+
+    limits = whole_number(max_iterations, "max_iterations", 1), float(real_array(tolerance, "The tolerance", 0))
+    shapes = [_structure(structure, len(each), has_end, start) for each in candidates]
+    tasks = [Task(family, starts, shape, held, *limits) for shape in shapes]
+    rng, tries = generator(seed), whole_number(restarts, "restarts", 1, 1e6)
+    task, held_out = tasks[0], {}
+    if len(tasks) > 1:
+        scores = held_out_scores(tasks, tries, rng, executor)
+        task, names = tasks[chosen := simplest_good(scores)], candidates[chosen]
+        held_out = dict(zip(map(len, candidates), scores.sum(axis=1).tolist(), strict=True))
+    if states is not None and start is None and isinstance(structure, str):
+        names, states = _in_order(task, names, states)
+    names = start.states if start else _with_end_name(names, ends_in)
+
+    first = None if start is None else Model(start.initial, start._entries.dense(), like)
+    if states is not None:
+        best = counted(task, states, names, first)
+    elif first is not None:
+        best = task.climbed(Climb(first))
     else:
-        rng, tries = generator(seed), whole_number(restarts, "restarts", 1, 1e6)
-        climbs = [_Climb(_guess(fitter, n, rng)) for _ in range(tries)] if start is None else [_Climb(start)]
-        for limit, kept in ((min(most, _TRIAL_ITERATIONS), _FINALISTS), (most, 1)):
-            climbs = run_each(partial(_climb, fitter, starts, limit, least_gain), climbs, size=0, executor=executor)
-            climbs = sorted(climbs, key=lambda climb: -climb.log_likelihood)[:kept]
-        [best] = climbs
-    parameters = n * n - 1 + n * fitter.n_parameters
+        best = searched(task, tries, rng, executor)
+        if (more := _outliers(family, task.weights(best.model).argmax(axis=1), keep_outliers)).any():
+            task, left_out = replace(task, family=family.without(more)), left_out | more
+            best = task.climbed(Climb(best.model))
+        best = _sorted(task, best)
     return Fit(
-        best.hmm,
-        log_likelihood(best.hmm, observations, lengths),
-        best.converged,
-        best.iterations,
-        parameters,
-        fitter.count,
+        hmm=task.hmm(task.cautious(best.model, best.counts), names),
+        most_likely=task.hmm(best.model, names),
+        log_likelihood=task.log_likelihood(best.model),
+        converged=best.converged,
+        iterations=best.iterations,
+        n_parameters=task.n_parameters,
+        n_observations=task.family.count,
+        outliers=np.unique(np.nonzero(left_out[~task.is_end] if left_out.any() else [])[0]).tolist(),
+        held_out=held_out,
     )
 
 
-def _states(n_states: int | None, known: list[Hashable] | None, start: HMM | None) -> tuple[int, Sequence[Hashable]]:
-    """The number and the names of the states. True states are indices only if that number leaves some unseen."""
-    given = known if start is None else start.states
+def _check_options(
+    emission: Any, start: Any, structure: Any, covariance: Any, components: Any, ends_in: Any, features: Any
+) -> None:
+    """An option that would have no effect is refused."""
+    if start is not None:
+        if not isinstance(start, HMM):
+            raise InputError(f"The start is {start!r:.60}. Give an HMM, such as an earlier fit's `hmm`.")
+        ends_alike = ends_in is None or (isinstance(start.emission, Ending) and start.states[-1] == ends_in)
+        if structure is not None or components != 1 or features is not None or not ends_alike:
+            raise InputError(
+                "The start gives the structure, the components, the features and any end. Leave those out."
+            )
+    is_gaussian = hasattr(running_part(start.emission), "covariances") if start else emission == "gaussian"
+    if not is_gaussian and (covariance != "full" or components != 1 or features is not None):
+        raise InputError("A covariance, components and features are for Gaussian emissions. Leave them out.")
+
+
+def _fixed_parts(fixed: str | Iterable[str], start: HMM | None) -> frozenset[str]:
+    parts = [fixed] if isinstance(fixed, str) else list(fixed)
+    if parts and start is None:
+        raise InputError(f"{listing(parts)} cannot be fixed without values. Give a model to start from.")
+    own = running_part(start.emission).parameters if start else ()
+    known = [*_PARTS, *(name for name in ("weights", "means", "covariances") if name in own)]
+    if unknown := [part for part in parts if part not in known]:
+        raise InputError(f"The model has no part {unknown[0]!r} to fix. Choose from {listing(known, 6)}.")
+    return frozenset(parts)
+
+
+def _candidates(n_states: Any, known: list[Hashable] | None, start: HMM | None) -> list[Sequence[Hashable]]:
+    """The running states' names for each number to try. True states are indices only if some are left unseen."""
+    own = None if start is None else start.states[: running_part(start.emission).n_states]
+    given = known if own is None else own
+    if isinstance(n_states, Iterable) and not isinstance(n_states, str):
+        counts = sorted({whole_number(n, "A number in n_states", 1, _MAX_STATES) for n in n_states})
+        if not counts or given is not None:
+            raise InputError(
+                f"n_states is {n_states!r:.60}. Give at least one number, and only one with true states or a start."
+            )
+        return [range(n) for n in counts]
     n = whole_number(len(given) if n_states is None and given is not None else n_states, "n_states", 1, _MAX_STATES)
-    if start is not None and len(start.states) != n:
-        raise InputError(f"n_states is {n}, and the states given are {len(start.states)}. Leave it out.")
-    for names in (start.states if start else range(n), range(n), known or ()):
+    if own is not None and len(own) != n:
+        raise InputError(f"n_states is {n}, and the states given are {len(own)}. Leave it out.")
+    for names in (own or range(n), range(n), known or ()):
         if len(names) == n and set(known or ()) <= set(names):
-            return n, names
+            return [names]
     raise InputError(f"There are to be {n} states, and the true ones are {listing(known or [])}. Make them agree.")
 
 
-def _refuse_sequences(observations: Any) -> None:
-    """Nothing else says what a step is, so a list that may hold whole sequences is not taken for steps."""
-    if not isinstance(observations, list | tuple) or not observations:
-        return
-    first = observations[0]
-    # Text is a symbol if any comes twice.
-    is_run = set(map(type, observations)) == {str} and len(set(observations)) == len(observations)
-    is_nested = isinstance(first, list | tuple) or len(getattr(first, "shape", ())) > 0
-    if (is_run or is_nested) and len(first) > _LONGEST_VECTOR:
+def _check_size(n_states: int, steps: int, components: Any) -> None:
+    if n_states * (cells := steps * whole_number(components, "components", 1)) > _MAX_CELLS:
         raise InputError(
-            f"The observations are a list of {len(observations):,} items, and the first is {len(first):,} long. "
-            f"{END_TO_END} If each item is one step, give a NumPy array."
+            f"A fit of {n_states:,} states to {steps:,} steps is past the limit of {_MAX_CELLS:,} for states times "
+            f"steps times components. Take up to {_MAX_CELLS // cells:,} states, or fewer steps."
         )
 
 
-def _guess(fitter: Fitter, n: int, rng: np.random.Generator) -> HMM:
-    staying = rng.uniform(0, 0.9)
-    return HMM(
-        np.full(n, 1 / n), staying * np.eye(n) + (1 - staying) * rng.dirichlet(np.full(n, 3), n), fitter.guess(rng)
+def _positions(truth: list[Any], names: Sequence[Hashable]) -> Ints:
+    positions: dict[Hashable, int] = {name: at for at, name in enumerate(names)} | {None: -1}
+    return np.array([positions[name] for name in truth], np.int64)
+
+
+def _with_ends(family: Family[Any], starts: Ints, states: Ints | None) -> tuple[Family[Any], Ints, Ints | None]:
+    """With an empty step after each sequence."""
+    values = family.observations.astype(np.result_type(family.observations, np.asarray(family.gap)))
+    longer = replace(family, observations=np.insert(values, starts[1:], family.gap, axis=0))
+    return longer, starts + np.arange(len(starts)), None if states is None else np.insert(states, starts[1:], -1)
+
+
+def _with_end_name(names: Sequence[Hashable], ends_in: Hashable) -> Sequence[Hashable]:
+    if ends_in is None:
+        return range(len(names)) if list(names) == list(range(len(names))) else names
+    if str(ends_in) in map(str, names):
+        raise InputError(f"The end is named {ends_in!r}, as a state with observations is. Give it a name of its own.")
+    return [*names, ends_in]
+
+
+def _outliers(family: Family[Any], states: Ints | None, keep: bool) -> Mask:
+    if keep or not isinstance(family, NumericFamily) or not family.count:
+        return np.zeros((len(family.observations), 1), bool)
+    return outliers_among(family.points, states)
+
+
+def _structure(structure: Any, n_running: int, has_end: bool, start: HMM | None) -> Structure:
+    if start is not None:
+        return Structure.of_model(start)
+    return Structure.of("full" if structure is None else structure, n_running, has_end)
+
+
+def _in_order(task: Task, names: Sequence[Hashable], states: Ints) -> tuple[Sequence[Hashable], Ints]:
+    """True states in the order of their names if that suits the structure, and otherwise in the one that they show."""
+    weights = known_weights(states, len(names))
+    moves = task.counts(weights).moves
+    if not moves[task.structure.moves == 0].any():
+        return names, states
+    order = task.structure.order(moves, task.progress @ weights / np.maximum(weights.sum(axis=0), NO_DATA))
+    return [names[at] for at in order], np.append(order.argsort(), -1)[states]
+
+
+def _sorted(task: Task, climb: Climb) -> Climb:
+    """Where the order of the states is free, they rise by the emission's first mean, rate or probability."""
+    model, counts = climb.model, climb.counts
+    if not task.structure.is_full or counts is None:
+        return climb
+    columns = model.emission.columns()
+    order = next(column for name, column in columns.items() if name != "weight_0").argsort(kind="stable")
+    whole = np.r_[order, len(order) : len(model.initial)]
+    pairs = np.ix_(whole, whole)
+    return replace(
+        climb,
+        model=Model(model.initial[whole], model.transition[pairs], model.emission._reordered(order.tolist())),
+        counts=replace(counts, firsts=counts.firsts[whole], moves=counts.moves[pairs], visits=counts.visits[order]),
     )
-
-
-def _climb(fitter: Fitter, starts: Ints, max_iterations: int, least_gain: float, climb: _Climb) -> _Climb:
-    given = Sequences(fitter.observations, starts)
-    found = Posterior(given, np.empty((given.steps, len(climb.hmm.states))), counts_moves=True)
-    while not climb.converged and climb.iterations < max_iterations:
-        hmm = climb.hmm
-        likelihood, moves = found.update(hmm)
-        checkpoint("Iteration %d: log-likelihood %.4f", climb.iterations + 1, likelihood)
-        initial = normalised_rows(found.states[starts[:-1]].sum(axis=0), hmm.initial)
-        transition = normalised_rows(moves, hmm._entries.dense())
-        better = HMM(initial, transition, fitter.refitted(hmm.emission, found.states), hmm.states)
-        converged = likelihood - climb.log_likelihood <= least_gain
-        climb = _Climb(better, likelihood, converged, climb.iterations + 1)
-    return climb
-
-
-def _counted(fitter: Fitter, truth: list[Any], names: Sequence[Hashable], starts: Ints) -> HMM:
-    """A state that is never left in the data gets equal chances, and one never seen the pooled emission."""
-    positions, n = {name: at for at, name in enumerate(names)}, len(names)
-    states = np.array([-1 if name is None else positions[name] for name in truth], np.int64)
-    if len(states) != len(fitter.observations):
-        raise InputError(
-            f"There are {len(states)} true states for {len(fitter.observations)} observations. Give one a step."
-        )
-    weights = np.vstack([np.eye(n), np.zeros(n)])[states]
-    following = weights.copy()
-    following[starts[:-1]] = 0
-    initial = normalised_rows(weights[starts[:-1]].sum(axis=0), np.full(n, 1 / n))
-    transition = normalised_rows(weights[:-1].T @ following[1:], np.full((n, n), 1 / n))
-    numbered = list(names) == list(range(n))
-    return HMM(initial, transition, fitter.refitted(fitter.pooled, weights), None if numbered else names)

@@ -10,7 +10,7 @@ from chainbound.chain.model import Chain
 from chainbound.chain.steps import Step, parse_step
 from chainbound.errors import InputError, listing
 from chainbound.formats.options import Options, flag
-from chainbound.formats.tables.cells import Row, Table, column_at, ragged
+from chainbound.formats.tables.cells import Row, Table, columns_in, ragged
 from chainbound.formats.tables.layouts import Fit
 from chainbound.formats.tables.learning import Records, chain_of
 from chainbound.formats.tables.names import MISSING, natural_order, state_names
@@ -104,9 +104,7 @@ def _named(titles: list[str], named: object) -> Series:
     """`first:last`, or a list. Titles that are calendar times are put in order, and others taken as they are given."""
     columns: list[int] = []
     for part in named.split(",") if isinstance(named, str) else list(named):  # type: ignore[call-overload]
-        ends = [part] if part in titles or not isinstance(part, str) else part.split(":")
-        first, last = (column_at(end, titles) for end in (ends[0], ends[-1]))
-        columns += range(first, last + 1) if first <= last else range(first, last - 1, -1)
+        columns += columns_in(part, titles)
     if len(set(columns)) < max(len(columns), 2):
         raise InputError(f"{flag('columns')} is {named!r}. Give two or more different columns, such as jan:dec.")
     for places, times, unit in series_in([titles[at] for at in columns]):

@@ -1,0 +1,102 @@
+"""Whole sequences of a model that wears out, through the recursion in wide numbers."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from chainbound.hidden.model import HMM
+from chainbound.hidden.recursion.tables import LOG, TIE, Rule
+from chainbound.hidden.recursion.wide import Record, Tilt, backward, forward, widen, widened
+from chainbound.hidden.sequences import Sequences
+from chainbound.numerics.arrays import Floats, Ints
+from chainbound.runtime.workers import checkpoint, run_each, spans
+
+_CHUNK_CELLS = 1 << 16
+_MOST_SHARES = 1 << 25  # in memory at once, unless that is no more than the plain passes would keep
+_NO_TILT = Tilt(1.0, 0.0, 1.0)
+_NOTHING = Record(np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)))
+
+
+def suits(hmm: HMM, rules: Sequence[Rule] = ()) -> bool:
+    """Whether the model gains from wide numbers, and the rules are for the 0-1 loss."""
+    return hmm._wears and not any(len(rule.log_regrets) for rule in rules)
+
+
+def has_room(hmm: HMM, given: Sequences) -> bool:
+    """The backward pass needs a number for each move at each step of a sequence."""
+    shares = int(np.diff(given.starts).max(initial=0)) * len(hmm._wide.sources)
+    return shares <= max(_MOST_SHARES, 4 * given.steps * len(hmm.states))
+
+
+def wide_log_likelihood(hmm: HMM, given: Sequences) -> float:
+    return sum(_on_threads(lambda part: _forward(hmm, part, [_NO_TILT], [_NOTHING]), hmm, given))
+
+
+def wide_filter(hmm: HMM, given: Sequences, rules: Sequence[Rule], decisions: Ints, weights: Floats | None) -> None:
+    """Fill the decisions, rules x steps, and any weights, rules x steps x states."""
+    dips = _from_logs(np.array([rule.factors[LOG, len(hmm.states)] for rule in rules])).T.tolist()
+    tilts = [Tilt(dip[0], dip[1], 1 - TIE - 2.0**-51 * rule.log_unit) for dip, rule in zip(dips, rules, strict=True)]
+
+    def fill(part: Sequences) -> float:
+        steps = _place(part, given)
+        kept = [_NOTHING.weights] * len(rules) if weights is None else weights[:, steps]
+        records = [Record(*each, _NOTHING.shares) for each in zip(decisions[:, steps], kept, strict=True)]
+        return _forward(hmm, part, tilts, records)
+
+    _on_threads(fill, hmm, given)
+
+
+def wide_smooth(hmm: HMM, given: Sequences, smoothed: Floats) -> tuple[float, Floats]:
+    """Fill the smoothed probabilities. Returns the log-likelihood, and the expected count of each entry of `_wide`."""
+    moves, n = hmm._wide, len(hmm.states)
+
+    def fill(part: Sequences) -> tuple[float, Floats]:
+        blocks, likelihood, counts = part.blocks(1 + _CHUNK_CELLS // n), 0.0, np.zeros(len(moves.sources))
+        room = np.empty((max(block.steps for block in blocks), len(counts)))
+        for block in blocks:
+            record = Record(_NOTHING.decisions, smoothed[_place(block, given)], room[: block.steps])
+            likelihood += _forward(hmm, block, [_NO_TILT], [record])
+            backward(moves, record.shares, block.firsts()[1:], record.weights, counts)
+        return likelihood, counts
+
+    likelihoods, counts = zip(*_on_threads(fill, hmm, given), strict=True)
+    return sum(likelihoods), np.sum(counts, axis=0)
+
+
+def _forward(hmm: HMM, given: Sequences, tilts: list[Tilt], records: list[Record]) -> float:
+    """Fill a record for each tilt. Without a tilt, the result is the log-likelihood."""
+    n, emission, is_last, total = len(hmm.states), hmm.emission, given.firsts()[1:], 0.0
+    first, states = widened(hmm.initial), np.empty((len(tilts), 5, n))
+    states[:, :2] = first
+    for low in range(0, given.steps, size := 1 + 2 * _CHUNK_CELLS // n):
+        checkpoint("Step %d", given.first_step + low)
+        steps = slice(low, low + size)
+        observations = given.observations[steps]
+        if emission.shares_rows:
+            rows, logs, *_ = emission.likelihoods(observations)
+        else:
+            rows, logs = np.arange(len(observations)), emission.log_likelihoods(observations)
+        seen = _from_logs(logs)
+        for tilt, state, record in zip(tilts, states, records, strict=True):
+            part = Record._make(each[steps] for each in record)
+            impossible, gain = forward(hmm._wide, tilt, rows, seen, is_last[steps], first, state, part)
+            if impossible >= 0:
+                raise given.impossible(low + impossible)
+            total += gain
+    return total
+
+
+def _from_logs(logs: Floats) -> Floats:
+    numbers = np.empty((2, *logs.shape))
+    widen(np.require(logs, float, ["C", "W"]).ravel(), *numbers.reshape(2, -1))
+    return numbers
+
+
+def _place(part: Sequences, whole: Sequences) -> slice:
+    return slice(part.first_step - whole.first_step, part.first_step - whole.first_step + part.steps)
+
+
+def _on_threads[Result](job: Callable[[Sequences], Result], hmm: HMM, given: Sequences) -> list[Result]:
+    """Such a model never forgets, so each thread takes whole sequences."""
+    work = given.steps * 30 * len(hmm._entries.values)
+    return run_each(job, given.blocks(1 + given.steps // len(spans(given.steps, work))), size=work)

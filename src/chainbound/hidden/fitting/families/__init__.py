@@ -1,0 +1,1 @@
+"""For each kind of emission, its best fit to weighted observations: one module a kind."""
