@@ -156,6 +156,7 @@ TRAP_1, TRAP_7A, TRAP_7B, TRAP_7C, TRAP_8A, TRAP_8B, TRAP_8C, STAYING = (
         (COST, TRAP_8B, "min", "upper", [1.5, 1, 0, 0], "never arrive|wrong way"),
         (COST, TRAP_8B, "min", "upper", [inf, inf, 0, inf], "claimed to be infinite"),
         (COST, TRAP_8C, "min", "lower", [inf, 0, inf], "claimed to be infinite"),
+        (TOTAL, "s loop(0): s; s pay(1): s", "min", "lower", [inf, 0, 0], "claimed to be infinite"),
         (COST, STAYING, "max", "lower", [3, 4, 0, inf], "wrong way"),
     ],
 )
@@ -191,6 +192,36 @@ def test_the_rows_may_make_a_total_infinite_in_a_different_way_under_each_policy
     bounds = TOTAL(model_of(text), aim="min")
     assert bounds["s"] == (pytest.approx(1), inf)
     assert cb.verify(bounds)
+
+
+def test_an_entry_that_can_get_no_mass_leads_to_no_infinity():
+    claim = _claim(TOTAL(built := model_of("s wait(1): s; s leave(0): G; v(1): v"), aim="min"))
+    content = chain_content(built)
+    content["rows"][1] = {"kind": "intervals", "to": [1, 2], "lower": [0, 1], "upper": [0.5, 1]}
+    check(Model(content, 2), claim)
+    with pytest.raises(cb.VerificationError, match="at 's': its value is claimed to be infinite"):
+        check(Model(content, 2), with_one_vector(claim, "upper", "below", [inf, inf, 0, 0]))
+
+
+def test_a_choice_between_endless_gains_and_losses_leaves_no_total():
+    claim = _claim(TOTAL(built := model_of("s gain: s; s pay: s"), aim="max"))
+    claim["choice_costs"] = [[-1, -1], [1, 1], [0, 0], [0, 0]]
+    with pytest.raises(cb.VerificationError, match="no total"):
+        check(checked(built), with_one_vector(claim, "upper", "above", [inf, 0, 0]))
+
+
+def test_the_error_is_relative_to_the_largest_cost_of_a_choice_only_with_both_signs():
+    model = model_of("s a: G; s b: G")
+    for other, is_tight in (-100, True), (100, False):
+        claim = _claim(TOTAL(model, action_cost={"a": 1, "b": other}, aim="max" if other < 0 else "min"))
+        assert holds(checked(model), claim | {"lower": [0.5, 0, 0], "error": 0.01}) == is_tight
+
+
+def test_each_end_takes_its_own_end_of_a_choices_cost():
+    claim = _claim(TOTAL(model := model_of("s a(1): G; s b(3): G"), aim="min"))
+    claim["choice_costs"][0] = [1, 2]
+    with pytest.raises(cb.VerificationError, match="wrong way"):
+        check(checked(model), claim)
 
 
 def test_costs_that_cancel_at_different_times_leave_no_total():
