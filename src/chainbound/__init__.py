@@ -96,6 +96,7 @@ lazy from .plots.graph import plot_chain as plot_chain
 lazy from .plots.hmm import plot_hmm as plot_hmm
 lazy from .plots.orbit import plot_orbit as plot_orbit
 lazy from .plots.periods import plot_periods as plot_periods
+lazy from .plots.policy import plot_policy as plot_policy
 lazy from .plots.render import render_figure as render_figure
 lazy from .plots.sensitivity import plot_sensitivity as plot_sensitivity
 lazy from .plots.sensors import plot_sensors as plot_sensors

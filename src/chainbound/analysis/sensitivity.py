@@ -45,6 +45,8 @@ def sensitivity(
     Known means at its nominal value or, without one, half way between the two extreme matrices. With `side`,
     only that end's move counts. Candidates are screened by expected visits, and the `top` ones solved exactly.
     """
+    if bounds._objective.aim:
+        raise InputError("This takes the answer for a chain, and the model has actions. Give bounds.under(policy).")
     chain, start, top = bounds.chain, bounds.chain.space.index(state), whole_number(top, "top", 1)
     if by not in ("row", "transition") or (by == "transition" and chain.rows.kinds.any()):
         raise InputError(f"by is {by!r}. Give 'row', or for a chain of intervals 'transition'.")

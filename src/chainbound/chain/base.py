@@ -35,6 +35,8 @@ class Model(Tabular):
     """What a reader had to assume about the file."""
     rewards: Mapping[str, Rewards] = field(default_factory=dict)
     """The reward structures that came with the file, by name."""
+    totals: Floats | None = None
+    """If the rows rest on one table of counts alone: how many steps were counted from each state."""
     rate: float | None = None
     """In continuous time: how many steps of these rows come in a unit of time, on average. The largest of
     `own_rates`, if there are any."""
@@ -49,6 +51,8 @@ class Model(Tabular):
     """How long a step lasts, or in continuous time the unit of time, where that is known."""
     account: Account | None = None
     """How much of its file was used, and what was left out."""
+    widened: tuple[Hashable, ...] = ()
+    """The states whose rows are wider than their counts ask for, since the histories show memory or drift there."""
     periods: tuple[tuple[Chain, float | None], ...] = ()
     """If the chain follows a schedule: each period's chain and length."""
 

@@ -46,14 +46,10 @@ class Chain(Model):
     `chainbound.read_chain`.
     """
 
-    totals: Floats | None = None
-    """If the rows rest on one table of counts alone: how many steps were counted from each state."""
     skips: Skips | None = None
     """The states whose entries the counts miss, since the histories left them again between two snapshots."""
     counted: Counted | None = None
     """The histories behind the counts, if the chain was read from any."""
-    widened: tuple[Hashable, ...] = ()
-    """The states whose rows are wider than their counts ask for, since the histories show memory or drift there."""
 
     @classmethod
     def from_intervals(

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 import typer
 
 import chainbound as cb
-from chainbound.cli.common.amounts import CostOption, Names, Presentation, costs_in
+from chainbound.cli.common.amounts import CostOption, Names, Presentation, action_costs_in, costs_in
 from chainbound.cli.common.answers import (
     limits_in,
     span,
     unmatched,
 )
 from chainbound.cli.common.cluster import SchedulerOption
+from chainbound.cli.common.control import AimOption, Control, PolicyOption
 from chainbound.cli.common.figures import PlotOption
 from chainbound.cli.common.model_options import Reader, reads_a_chain, recounted
 from chainbound.cli.common.options import (
@@ -51,6 +52,15 @@ def cost(
         float | None, typer.Option(help="For the discount: 12 if a step is a month.  [default: by the step, or 1]")
     ] = None,
     count: Annotated[Literal["start", "end", "half"], typer.Option(help="Which state a step counts in.")] = "start",
+    aim: AimOption = None,
+    action_cost: Annotated[
+        str | None,
+        typer.Option(metavar="COSTS", help="For taking an action: repair=20, or in one state worn>repair=5."),
+    ] = None,
+    must_arrive: Annotated[
+        bool | None, typer.Option(help="inf unless --until is reached surely.  [default: on with actions]")
+    ] = None,
+    policy: PolicyOption = None,
     start: FromOption = None,
     portfolio: PortfolioOption = None,
     sensitivity: SensitivityOption = None,
@@ -61,10 +71,21 @@ def cost(
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Bound expected total costs."""
-    presentation = Presentation(start, portfolio, sensitivity, save, plot, output)
+    presentation = Presentation(start, portfolio, sensitivity, save, plot, output, Control(aim, policy))
     presentation.check(models, read.files(models), scheduler)
     rate = numbers_in(discount, "--discount", share, "3%")[0]
-    job = _Cost(costs, until or [], limits_in(within), rate, steps_per_year, count, tolerance, presentation)
+    job = _Cost(
+        costs,
+        until or [],
+        limits_in(within),
+        rate,
+        steps_per_year,
+        count,
+        action_cost,
+        must_arrive,
+        tolerance,
+        presentation,
+    )
     write_printouts(job.printout, read, models, scheduler, output)
 
 
@@ -76,21 +97,29 @@ class _Cost:
     discount: float
     steps_per_year: float | None
     count: Literal["start", "end", "half"]
+    action_costs: str | None
+    must_arrive: bool | None
     tolerance: float
     presentation: Presentation
 
     def printout(self, chain: cb.Chain) -> Printout:
-        stop, (on_states, on_moves) = chain.mask(names_in(self.until, chain.states)), costs_in(self.costs, chain)
+        control, stop = self.presentation.control, chain.mask(names_in(self.until, chain.states))
+        control.require_fit(chain, {"--sensitivity": self.presentation.sensitivity})
+        on_states, on_moves = (0, {}) if self.action_costs and self.costs is None else costs_in(self.costs, chain)
         notes = [self._convention(chain), *unmatched("--until", self.until, stop)]
         shown = self.presentation.shown(chain, notes)
         more: dict[str, Any] = {"transition_cost": on_moves, "steps_per_year": self.steps_per_year}
+        more |= {"aim": control.aim, "action_cost": action_costs_in(self.action_costs), "must_arrive": self.must_arrive}
+        until = stop if self.until else None
         totals = [
-            cb.expected_cost(chain, on_states, stop, limit, self.discount, self.count, self.tolerance, **more)
+            cb.expected_cost(chain, on_states, until, limit, self.discount, self.count, self.tolerance, **more)
             for limit in self.limits
         ]
         within = span(chain, self.limits[-1])
         names = Names("cost", f"total{within}", f"Expected cost{within}")
         printout = self.presentation.printout(totals, self.limits, names, shown, stop)
+        if totals[0]._objective.must_arrive:
+            notes.append("The cost is inf unless --until is reached surely.")
         notes += recounted(chain, totals[0].chain)
         return printout._replace(notes=notes + printout.notes, about={"count": self.count})
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -17,6 +17,7 @@ from chainbound.cli.common.answers import (
     shown_states,
     unknown_estimates,
 )
+from chainbound.cli.common.control import Control
 from chainbound.cli.common.figures import check_figure, ranking_rows, write_figure
 from chainbound.cli.common.files import check_output, require_one_model
 from chainbound.cli.common.options import split_outside
@@ -50,11 +51,13 @@ class Presentation:
     save: Path | None
     plot: Path | None
     output: Format
+    control: Control = field(default_factory=Control)
 
     def check(self, models: list[Path], files: Sequence[Path | None], scheduler: str | None) -> None:
         require_one_model(models, scheduler, {"--save": self.save, "--plot": self.plot})
         check_output("--save", self.save, files)
         check_figure(self.plot, [*files, self.save])
+        self.control.check(models, [*files, self.save], scheduler)
         refuse_beside_portfolio(self.portfolio, {"--from": self.start, "--sensitivity": self.sensitivity})
 
     def shown(self, chain: cb.Chain, notes: list[str]) -> list[int]:
@@ -82,8 +85,10 @@ class Presentation:
                     *printout.notes,
                 ]
             )
+            printout = self.control.added(printout, found, names.phrase, starts)
             states = plotted_states(chain, self.start, stop)
             figure = {"": {names.title: lambda ax: cb.plot_bounds(found[-1], states=states, ax=ax)}}
+            figure = {**figure, **self.control.figure(found[-1], states)} if self.plot else figure
         if self.save is not None:
             cb.write_result(found, self.save)
         if self.plot is not None:
@@ -97,6 +102,23 @@ def costs_in(text: str | None, chain: cb.Chain) -> tuple[Any, dict[tuple[str, ..
         raise InputError("Give --cost: the name of a reward structure, or costs such as A=5,B=[2,4].")
     if text is None or "=" not in text:
         return named_rewards(chain, next(iter(chain.rewards)) if text is None else text), {}
+    items = _amounts_in(text, "--cost", "A=5,B=[2,4],A>B=100 or (s>3)=5")
+    parts = {name: tuple(map(str.strip, split_outside(name, ">"))) for name in items if name not in chain.states}
+    moves = {name: key for name, key in parts.items() if len(key) > 1}
+    return {name: ends for name, ends in items.items() if name not in moves}, {
+        key: items[name] for name, key in moves.items()
+    }
+
+
+def action_costs_in(text: str | None) -> dict[Any, Any] | None:
+    if text is None:
+        return None
+    items = _amounts_in(text, "--action-cost", "repair=20,replace=[50,60] or worn>repair=5")
+    keys = (tuple(map(str.strip, split_outside(name, ">"))) for name in items)
+    return {key if len(key) > 1 else key[0]: ends for key, ends in zip(keys, items.values(), strict=True)}
+
+
+def _amounts_in(text: str, option: str, example: str) -> dict[str, tuple[float, float]]:
     given = split_outside(text.strip().removesuffix(","), ",")
     try:
         found = (item.groups() for item in map(_ITEM.fullmatch, given) if item)
@@ -104,9 +126,5 @@ def costs_in(text: str | None, chain: cb.Chain) -> tuple[Any, dict[tuple[str, ..
         if len(items) < len(given):
             raise ValueError(text)
     except ValueError:
-        raise InputError(f"--cost is {text!r}. Give each once, as in A=5,B=[2,4],A>B=100 or (s>3)=5.") from None
-    parts = {name: tuple(map(str.strip, split_outside(name, ">"))) for name in items if name not in chain.states}
-    moves = {name: key for name, key in parts.items() if len(key) > 1}
-    return {name: ends for name, ends in items.items() if name not in moves}, {
-        key: items[name] for name, key in moves.items()
-    }
+        raise InputError(f"{option} is {text!r}. Give each once, as in {example}.") from None
+    return items

@@ -9,6 +9,7 @@ import typer
 import chainbound as cb
 from chainbound.cli.common.answers import influences_printout, limits_in
 from chainbound.cli.common.cluster import SchedulerOption
+from chainbound.cli.common.control import AimOption, Control, PolicyOption
 from chainbound.cli.common.figures import PlotOption, check_figure, write_figure
 from chainbound.cli.common.files import check_output, require_one_model, write_file
 from chainbound.cli.common.invocation import command_line
@@ -40,6 +41,8 @@ def hit(
     target: Annotated[list[str], states_option("--target", "States, labels or expressions, with commas between.")],
     avoid: Annotated[list[str] | None, states_option("--avoid", "Count a hit only before any of these.")] = None,
     within: WithinOption = None,
+    aim: AimOption = None,
+    policy: PolicyOption = None,
     start: FromOption = None,
     portfolio: PortfolioOption = None,
     marginal: Annotated[bool, typer.Option("--marginal", help="Add the chance of a first hit at each limit.")] = False,
@@ -59,6 +62,7 @@ def hit(
     require_one_model(models, scheduler, {"--save": save, "--plot": plot, "--graph": graph, "--report": report})
     inputs = read.files(models)
     check_output("--save", save, inputs)
+    (control := Control(aim, policy)).check(models, [*inputs, save], scheduler)
     check_figure(plot, [*inputs, save])
     check_figure(graph, [*inputs, save, plot], "--graph")
     check_output("--report", report, [*inputs, save], (".html", ".htm"))
@@ -66,7 +70,7 @@ def hit(
     refuse_beside_portfolio(portfolio, for_states | {"--risk": risk, "--sensitivity": sensitivity})
     if marginal and within is None:
         raise InputError("--marginal needs the steps to show. Give them with --within, as in --within 1,2,3.")
-    more = portfolio, marginal, quantile, given_hit, risk, sensitivity, tolerance
+    more = portfolio, marginal, quantile, given_hit, risk, sensitivity, tolerance, control
     question = HitQuestion(target, avoid or [], limits_in(within), start, *more)
     job = _Hit(question, output, save, plot, graph, report, models[0], command_line(context))
     write_printouts(job.printout, read, models, scheduler, output)
@@ -85,6 +89,13 @@ class _Hit:
 
     def printout(self, chain: cb.Chain) -> Printout:
         asked, found = self.question, Findings(self.question, chain)
+        more: dict[str, object] = {
+            "--marginal": asked.marginal,
+            "--quantile": asked.quantile,
+            "--given-hit": asked.given_hit,
+        }
+        more |= {"--risk": asked.risk, "--sensitivity": asked.sensitivity}
+        asked.control.require_fit(chain, more | {"--graph": self.graph, "--report": self.report})
         if self.graph is not None:
             write_figure(self.graph, graph_rows(found))  # first: it refuses a large chain
         if asked.sensitivity is not None:

@@ -21,7 +21,8 @@ LONG_CURVE = "The band over time is left out: the limit is too long for a chain 
 def overview(found: Findings) -> Rows:
     if found.question.sensitivity is not None:
         return ranking_rows(*found.ranking)
-    band = band_rows(found)
+    control = found.question.control
+    band = control.figure(found.decisive[0][-1], _states(found)) if control.aim else band_rows(found)
     if band is None:
         say(LONG_CURVE)
     panels = bounds_panels(found)

@@ -17,6 +17,7 @@ from chainbound.cli.common.answers import (
     unknown_estimates,
     unmatched,
 )
+from chainbound.cli.common.control import Control
 from chainbound.cli.common.model_options import recounted
 from chainbound.cli.common.options import names_in
 from chainbound.cli.common.output import Format
@@ -42,6 +43,7 @@ class HitQuestion:
     risk: float
     sensitivity: str | None
     tolerance: float
+    control: Control
 
 
 class Findings:
@@ -55,11 +57,11 @@ class Findings:
     def probabilities(self) -> list[cb.Bounds]:
         """For each limit."""
         given, asked = (self.chain, self.goal, self.barred), self.question
-        return [cb.hitting_probability(*given, limit, asked.tolerance) for limit in asked.limits]
+        return [cb.hitting_probability(*given, limit, asked.tolerance, aim=asked.control.aim) for limit in asked.limits]
 
     @cached_property
     def time(self) -> cb.Bounds:
-        return cb.hitting_time(self.chain, self.goal, tolerance=self.question.tolerance)
+        return cb.hitting_time(self.chain, self.goal, tolerance=self.question.tolerance, aim=self.question.control.aim)
 
     @cached_property
     def risk_time(self) -> cb.Bounds:
@@ -102,6 +104,16 @@ class Findings:
         return (self.risk_time, "risk-sensitive time") if risk else (self.time, "mean time")
 
     @cached_property
+    def decisive(self) -> tuple[list[cb.Bounds], str]:
+        """With actions: the bounds that the policy is for, and their name: a time, if every policy hits surely."""
+        asked = self.question
+        if asked.limits[-1] is None and not asked.avoid:
+            is_sure = self.time.upper < math.inf if asked.control.aim == "max" else self.probabilities[0].lower == 1
+            if is_sure.all():
+                return [self.time], "mean time"
+        return self.probabilities, "probability"
+
+    @cached_property
     def table(self) -> Printout:
         """To read, on the terminal or on a page."""
         return self.printout(Format.TABLE)
@@ -128,10 +140,11 @@ class Findings:
     def printout(self, output: Format) -> Printout:
         starts = self.starts(output, notes := list[str]())
         found = bounds_printout(self.probabilities[0].chain, self.numbers(starts), self.question.limits, starts, output)
-        return found._replace(
+        found = found._replace(
             notes=notes + recounted(self.chain, self.probabilities[0].chain) + self._notes(starts.states) + found.notes,
             about={"target": self.target},
         )
+        return self.question.control.added(found, *self.decisive, starts) if self.question.control.aim else found
 
     def _notes(self, shown: list[int]) -> list[str]:
         """What the table of these states needs explained."""
@@ -150,5 +163,5 @@ class Findings:
     def _traps(self, states: Any) -> list[Any]:
         try:
             return cb.reachability(self.chain, self.goal).stuck_from(states)
-        except InputError:  # with shared parameters, the structure alone does not tell
+        except InputError:  # with actions or shared parameters, the structure alone does not tell
             return []
