@@ -75,16 +75,15 @@ def test_the_linear_solver(monkeypatch, damage, kind):
 
 @pytest.mark.parametrize("kind", [kinds.intervals, kinds.hull])
 def test_the_values_at_the_cuts(monkeypatch, damage, kind):
-    honest, calls = induction.improve, []
+    honest, calls = induction.propose, []
 
-    def improve(proposed, *given):
-        calls.append(honest(proposed, *given))
+    def spoiled(chooser, proposed, *given):
+        calls.append(honest(chooser, proposed, *given))
         proposed[:] = damage(proposed)
         return True
 
     monkeypatch.setattr(certify, "STRATEGIES", [certify._Search.by_induction])
-    monkeypatch.setattr(induction, "_MAX_ROUNDS", 5)
-    monkeypatch.setattr(induction, "improve", improve)
+    monkeypatch.setattr(induction, "propose", spoiled)
     for name in ("_enclose", "_enclose_next"):
         monkeypatch.setattr(induction, name, getattr(induction, name).py_func)
     assert_bounds_hold(kind)

@@ -55,18 +55,19 @@ def can_stay(rows: Rows, state: int, scratch: Scratch) -> tuple[bool, float]:
     """
     start = signed(rows.indptr[state])
     width = rows.indptr[state + 1] - start
-    room = 0.0
+    room, can_leave = 0.0, False
     for i in range(width):
         if not scratch.gains[i] and rows.lower[start + i] > 0:
             return False, 0.0
         room += rows.upper[start + i] * scratch.gains[i]
+        can_leave |= not scratch.gains[i]
     needed = 1 - _may_vanish(rows, state)
     # Roundings: `width` in the room, 1 in the self-loop or the centre, 3 in what is needed and 2 in the differences.
     # The model gives way by `width` ulps for intervals, and by at most 2 width + 12 roundings of 1 for a ball.
     error = error_of(3 * width + 18) * max(room, 1.0)
     if room == 0 or abs(room - needed) > error:
         return bool(room > needed), room - needed - error
-    return _stays_exactly(rows, state, width, scratch), room - needed - error
+    return not can_leave or _stays_exactly(rows, state, width, scratch), room - needed - error
 
 
 @kernel

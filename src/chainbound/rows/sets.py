@@ -18,7 +18,7 @@ from chainbound.rows.kinds.hull import Hulls
 from chainbound.rows.kinds.pooled import PooledIntervals
 from chainbound.rows.kinds.registry import COMPILED, KINDS
 from chainbound.rows.oracles import Distribution, Oracle, best_of_all
-from chainbound.rows.table import CHOICE, MOST_MASS_ROUNDINGS, Edges, Rows, interval_rows, loop_of, stacked
+from chainbound.rows.table import MOST_MASS_ROUNDINGS, Edges, Rows, interval_rows, loop_of, stacked
 
 Members = Mapping[int, Sequence[Distribution]]
 """For each state with an oracle, some members of its set."""
@@ -111,11 +111,7 @@ class RowSets:
     @cached_property
     def has_one_member_each(self) -> bool:
         """Whether they are precise, apart from a controller's choices."""
-        base = self.base
-        if not base.kinds.any():
-            return self.is_precise()
-        loose = np.count_nonzero(base.lower != base.upper) - np.diff(base.indptr)[base.kinds == CHOICE].sum()
-        return not (loose or self.kinds.any()) and np.array_equal(*base.loop_tails.T)
+        return not self.kinds.any() and self.base.has_one_member_each()
 
     def n_entries(self) -> int:
         """A measure of the work that a step takes."""

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.exact import new_spill
-from chainbound.numerics.kernels import device, signed
+from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.rows.ranking import FEW
 
 ENCLOSURE = -1.0
@@ -122,6 +122,10 @@ class Rows(NamedTuple):
         )
         return same and not self.kinds.any() and np.array_equal(*self.loop_tails.T)
 
+    def has_one_member_each(self) -> bool:
+        """Whether they are precise, apart from the rows that make a choice."""
+        return _leave_no_room(self) if self.kinds.max() == CHOICE else self.is_precise()
+
     def edges_can_vanish(self) -> bool:
         return self.lower is not self.upper and bool(self.upper[self.lower == 0].any())
 
@@ -190,6 +194,18 @@ class Rows(NamedTuple):
             depth=self.depth,
             mass_roundings=self.mass_roundings,
         )
+
+
+@kernel
+def _leave_no_room(rows: Rows) -> bool:
+    for node in range(len(rows.kinds)):
+        if rows.kinds[node] != CHOICE:
+            has_room = rows.kinds[node] != 0 or rows.loop_tails[node, 0] != rows.loop_tails[node, 1]
+            for entry in range(rows.indptr[node], rows.indptr[node + 1]):
+                has_room |= rows.lower[unsigned(entry)] < rows.upper[unsigned(entry)]
+            if has_room:
+                return False
+    return True
 
 
 @device

@@ -4,8 +4,7 @@ It accounts for its rounding in one of two ways, by the shape of the values.
 
 - *A vector* of values from 0 to 1 is rounded to nearest. No term is negative, so nothing cancels, and a step's relative
   error is known in advance. A value is 0 or 1 only where that is exact.
-- *Two columns*, low and high, of any signs are rounded outward. The row that is best for the outer column serves the
-  inner one too, since any member of its set does.
+- *Two columns*, low and high, of any signs are rounded outward.
 """
 
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of, sum_roundings
 from chainbound.rows.extremes import maximise, still_best
 from chainbound.rows.intervals import fill_member
-from chainbound.rows.table import MOST_MASS_ROUNDINGS, ONLY, Rows, Scratch, scratch_for, sense_at
+from chainbound.rows.table import CHOICE, MOST_MASS_ROUNDINGS, ONLY, Rows, Scratch, scratch_for, sense_at
 from chainbound.solve.equation import COST_ROUNDINGS, Equation, cost_at
 from chainbound.solve.policy import NO_POLICY, Policy, adopt, expectation
 
@@ -38,6 +37,8 @@ class Chooser(NamedTuple):
     """The members of the last step, which are mostly still the best. With NO_POLICY, none are kept."""
     scratch: Scratch
     is_precise: bool
+    """Apart from the rows that make a choice."""
+    has_choices: bool
     is_compensated: bool
     """Whether sums are compensated, which is slower, and keeps a wide row's error as small as a narrow one's."""
 
@@ -53,25 +54,24 @@ class Chooser(NamedTuple):
             nodes=nodes,
             policy=policy,
             scratch=scratch_for(rows),
-            is_precise=rows.is_precise(),
+            is_precise=rows.has_one_member_each(),
+            has_choices=bool(rows.kinds.max() == CHOICE),
             is_compensated=is_compensated,
         )
 
     @kernel
     def step(self, values: Floats, ahead: Floats) -> float:
         """Fill `ahead`, and for helpers `values` too. Returns the optimisers' largest relative error on a vector."""
-        return step_at(self, self.nodes, values, ahead, len(self.policy.masses) > 0)[0]
+        return step_at(self, self.nodes, values, ahead)
 
 
 @kernel
-def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, remembers: bool) -> tuple[float, int]:
-    """As `Chooser.step`, for other nodes. It uses and updates the policy only if it `remembers`.
-
-    It also returns how many rows it chose anew.
-    """
-    rows, costs, sense, _, policy, scratch, is_precise, is_compensated = chooser
-    columns, worst, chosen = values.ndim, 0.0, 0
-    flat, masses = values.flat, policy.masses if remembers else scratch.masses
+def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> float:
+    """As `Chooser.step`, for other nodes."""
+    rows, costs, sense, _, policy, scratch, is_precise, has_choices, is_compensated = chooser
+    columns, worst, remembers = values.ndim, 0.0, len(policy.masses) > 0
+    masses, marks = (policy.masses, policy.marks) if remembers else (scratch.masses, scratch.marks)
+    flat = values.flat
     for place in range(len(nodes)):
         if columns == 2 and len(rows.indices) > _CACHED_EDGES:
             _look_ahead(chooser, nodes, place, values, remembers)
@@ -79,26 +79,22 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, rememb
         start = signed(rows.indptr[node])
         width, sign, cost = rows.indptr[node + 1] - start, sense_at(rows, node, sense), cost_at(rows, costs, node)
         first, error = start if remembers else 0, 0.0
-        if width == 1:  # a certain move, whose mass is 1 in every kind of row
-            masses[unsigned(first)], successor = 1.0, rows.indices[unsigned(start)]
+        if width == 1 or (has_choices and rows.kinds[node] == CHOICE):  # all mass goes to one successor
             for column in range(columns):
-                later = flat[unsigned(columns * successor + column)]
+                later = flat[unsigned(columns * rows.indices[unsigned(start)] + column)]
+                later = later if width == 1 else _best_choice(rows, start, width, sign, values, column)
                 error = error_of(COST_ROUNDINGS + 1) * (abs(later) + abs(cost)) + UNDERFLOW if cost else 0.0
                 value = cost + later + (0.0 if columns == 1 else error if column else -error)
                 _store(rows, values, ahead, node, column, value)
             continue
-        outer = 1 if columns == 2 and sign > 0 else 0
-        for turn in range(columns):
-            column = outer if turn == 0 else 1 - outer
+        for column in range(columns):
             for i in range(width):
                 successor = rows.indices[unsigned(start + i)]
                 scratch.gains[i] = sign * flat[unsigned(columns * successor + column)]
-            if error > 0 or (turn == 0 and not (remembers and still_best(policy.marks, start, width, scratch.gains))):
-                chosen += 1
+            if error > 0 or not ((remembers or column > 0) and still_best(marks, first, width, scratch.gains)):
                 if is_precise:
                     fill_member(rows, node, masses, first, scratch.spill)
-                    if remembers:
-                        policy.marks[start] = ONLY
+                    marks[first] = ONLY
                 else:
                     error = maximise(rows, node, scratch)  # an inexact optimiser's error holds for its own column only
                     adopt(policy, start, width if remembers else 0, scratch)
@@ -112,7 +108,17 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats, rememb
                 total_error = error_of(roundings) * (magnitude + abs(cost)) + error + UNDERFLOW * (not is_zero)
                 value = cost + sign * mean + (total_error if column else -total_error)
             _store(rows, values, ahead, node, column, value)
-    return worst, chosen
+    return worst
+
+
+@device
+def _best_choice(rows: Rows, start: int, width: int, sign: float, values: Floats, column: int) -> float:
+    """The extreme value among the open choices, or NaN if any is."""
+    best = -np.inf
+    for entry in range(start, start + width):
+        gain = sign * values.flat[unsigned(values.ndim * rows.indices[unsigned(entry)] + column)]
+        best = gain if rows.upper[unsigned(entry)] > 0 and (gain > best or gain != gain) else best
+    return sign * best
 
 
 @device

@@ -8,19 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import device, fused_kernel, kernel, signed, unsigned
-from chainbound.numerics.prefetch import prefetch
+from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.kernels import device, fused_kernel, kernel, pasted, signed, unsigned
 from chainbound.numerics.rounding import UNIT
 from chainbound.rows.table import Rows
+from chainbound.solve.fixpoint.condensed import Condensed, Goal, take_pass
 from chainbound.solve.linear.iterative.krylov import SHADOW, iterate, start
+from chainbound.solve.step import Chooser
 
-_MARGIN = 32 * UNIT  # of a value; mostly more than the rounding by which two passes differ
-_MAX_ITERATIONS = 200
-_FIRST_ACCURACY = 1e-4  # while the policy is a guess
-_NEAR = 1e-4  # the relative defect from which each column is solved for itself
+_MARGIN = 16 * UNIT  # of a cut's value, by which it is aimed outward. Half of that may stay unsolved.
+_ALLOWANCE = 1.5  # errors, by which each row is moved outward in the first round
+_MAX_ITERATIONS, _MAX_POLICIES = 200, 100
+_BREAKDOWNS = 2  # of BiCGStab, after each of which it starts again from one more pass
+_ROUGH = 1e-2  # what a solve may leave of the defects, while the policy still changes
+_PASSES = 3  # between two solves, while the policy still changes
+_NOISE = 1e-12  # the relative defect below which rounding may keep the policy changing
 _LEAST_SIZE = 1e-290
-_CACHED_NODES, _AHEAD = 2_000, 8
 
 
 class Pass(NamedTuple):
@@ -58,12 +61,15 @@ class Pass(NamedTuple):
 class Room(NamedTuple):
     """Arrays for the largest component. Memory that is not touched costs nothing."""
 
+    condensed: Condensed
     whole: Pass
     slot: Ints
-    """For each node, the slot that its value is a multiple of."""
+    """For each slot of the condensed component, the one in the `whole` pass that its value is a multiple of."""
     factor: Floats
     vectors: Floats
     shadow: Floats
+    counts: Ints
+    """The rows of the condensed component, and those of the whole pass, or -1 while that is out of date."""
 
 
 def room_for(rows: Rows, largest: int) -> Room:
@@ -76,87 +82,120 @@ def room_for(rows: Rows, largest: int) -> Room:
         sizes=np.empty(largest),
         values=np.empty(2 * largest),
     )
-    slot, factor = np.empty(rows.n_nodes, np.uint32), np.empty(rows.n_nodes)
-    return Room(whole=whole, slot=slot, factor=factor, vectors=np.empty((6, largest)), shadow=SHADOW)
-
-
-@kernel
-def pass_through(
-    indptr: Ints, indices: Ints, masses: Floats, label: Ints, nodes: Ints, cuts: Ints, is_cut: Mask, room: Room
-) -> int:
-    """Write the pass through a component's `nodes` under a policy, and return its number of rows."""
-    whole, slot, factor, _, _ = room
-    for cut in range(len(cuts)):
-        slot[cuts[cut]], factor[cuts[cut]] = cut, 1.0
-    component, rows, cut, end = label[nodes[0]], 0, 0, unsigned(0)
-    for place in range(len(nodes)):
-        _look_ahead(indptr, indices, masses, label, nodes, place, room)
-        node, begin = nodes[place], end
-        entry, last = unsigned(indptr[node]), unsigned(indptr[node + np.uint32(1)])
-        while entry < last:
-            other = indices[entry]
-            if label[other] == component:
-                whole.slots[end], whole.masses[end] = slot[other], masses[entry] * factor[other]
-                end += unsigned(masses[entry] > 0)
-            entry += unsigned(1)
-        if end == begin + unsigned(1) and not is_cut[place]:
-            slot[node], factor[node], end = whole.slots[begin], whole.masses[begin], begin
-            continue
-        whole.ends[rows], slot[node], factor[node] = end, len(cuts) + rows, 1.0
-        if is_cut[place]:
-            whole.outputs[cut] = len(cuts) + rows
-            cut += 1
-        rows += 1
-    return rows
-
-
-@device
-def _look_ahead(indptr: Ints, indices: Ints, masses: Floats, label: Ints, nodes: Ints, place: int, room: Room) -> None:
-    if len(nodes) > _CACHED_NODES and place + 2 * _AHEAD < len(nodes):
-        node, start = signed(nodes[place + 2 * _AHEAD]), signed(indptr[nodes[place + _AHEAD]])
-        prefetch(indptr, node)
-        prefetch(label, node)
-        prefetch(room.slot, node)
-        prefetch(room.factor, node)
-        prefetch(indices, start)
-        prefetch(masses, start)
+    return Room(
+        condensed=Condensed.room_for(rows, largest),
+        whole=whole,
+        slot=np.empty(2 * largest + 1, np.uint32),
+        factor=np.empty(2 * largest + 1),
+        vectors=np.empty((6, largest)),
+        shadow=SHADOW,
+        counts=np.empty(2, np.int64),
+    )
 
 
 class Round(NamedTuple):
     number: int
-    is_settled: bool
-    """Whether the policy is likely to stay."""
-    outer: int
-    """The column for which the policy is chosen."""
     scale: float
     """As in a `Problem`."""
+    keeps_policy: bool
+    """Whether the first solve is for the policy as it stands, since the best rows for values of 0 might loop."""
 
 
 @kernel
-def improve(proposed: Floats, values: Floats, cuts: Ints, rows: int, room: Room, now: Round) -> bool:
-    """Change the `proposed` values of the cuts, given the `values` that a pass made of them. Returns whether it could.
+def propose(chooser: Chooser, proposed: Floats, size: int, room: Room, now: Round) -> bool:
+    """Find a low and a high value for each of the cuts, and return whether that could be done.
 
-    While they are far off, one solve serves both columns. Then each aims a margin outward, which grows with each round.
+    The passes overdo the rounding of the prover's step, and more so with each round. The second column starts from the
+    first, and there a row may keep its member if a better one would only move it inward.
     """
-    ends, slots, masses, outputs, sizes, work = room.whole
-    system, vectors, size = Pass(ends[:rows], slots, masses, outputs, sizes, work), room.vectors, len(cuts)
-    is_first, distance = now.number == 0, 0.0
-    for cut in range(size):
-        old, new = proposed[cut, now.outer], values[cuts[cut], now.outer]
-        sizes[cut] = 1.0 if is_first else max(abs(old), abs(new)) + now.scale + _LEAST_SIZE
-        distance = 1.0 if is_first else max(distance, abs(new - old) / sizes[cut])
-    is_near, margin = distance < _NEAR, _MARGIN * now.number
-    accuracy = 0.0 if is_near else _MARGIN if now.is_settled else _FIRST_ACCURACY * distance
-    for turn in range(1 + is_near):
-        column = now.outer ^ turn
-        for cut in range(size):
-            defect = values[cuts[cut], column] - proposed[cut, column]
-            vectors[1, cut] = defect / sizes[cut] + is_near * (margin if column else -margin)
-        unit, initial = start(vectors, size, room.shadow)
-        goal = max(accuracy**2 * initial, (margin / 2 / unit) ** 2)
-        if initial > goal and not iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS)) <= goal:
+    old, outer = room.condensed.values[1:], signed(chooser.sense > 0)
+    for turn in range(2):
+        column, is_cold = outer ^ turn, not (turn or now.number)
+        direction = 2.0 * column - 1
+        for cut in range(0 if turn else size):
+            old[cut] = 0.0 if is_cold else proposed[cut, column]
+        goal = Goal(column, direction * _ALLOWANCE * 4.0**now.number, -direction * turn)
+        if not _settle(chooser, room, size, goal, now, is_cold):
             return False
         for cut in range(size):
-            proposed[cut, column] += unit * sizes[cut] * vectors[0, cut]
-            proposed[cut, 1 - column] = proposed[cut, 1 - column if is_near else column]
+            proposed[cut, column] = old[cut]
     return True
+
+
+@pasted
+def _settle(chooser: Chooser, room: Room, size: int, goal: Goal, now: Round, is_cold: bool) -> bool:
+    """Newton's method, which here is policy iteration."""
+    condensed, sizes, defects, margin = room.condensed, room.whole.sizes, room.vectors[1], _MARGIN * goal.allowance
+    old, is_linear, before = condensed.values[1:], chooser.is_precise and not chooser.has_choices, np.inf
+    failures = 0
+    for solves in range(_MAX_POLICIES):
+        is_first, changed, distance = is_cold and not solves, 0, 0.0
+        for passes in range(_PASSES):
+            for cut in range(size if passes else 0):
+                old[cut] += defects[cut]
+            latest = take_pass(chooser, condensed, room.counts[0], size, goal, not (is_first and now.keeps_policy))
+            for cut in range(size):
+                new = condensed.values[condensed.outputs[cut]]
+                sizes[cut] = max(abs(old[cut]), abs(new)) + now.scale + _LEAST_SIZE
+                defects[cut] = new - old[cut] + margin * sizes[cut]
+            changed += latest
+            if latest <= size // 64:
+                break
+        for cut in range(size):
+            distance = max(distance, abs(defects[cut]) / sizes[cut])
+            sizes[cut] = 1.0 if is_first else sizes[cut]
+            defects[cut] /= sizes[cut]
+        room.counts[1] = -1 if changed else room.counts[1]
+        if distance <= abs(margin) / 2 or (before / 2 < distance < _NOISE and not changed):
+            return True
+        is_settled, before = is_linear or not (changed or is_first), distance
+        accuracy = _MARGIN if is_settled else _ROUGH
+        if not _solve(room, size, accuracy, 0.0 if is_first else abs(margin) * max(size**0.5 / 16, 0.25)):
+            failures += 1
+            if failures > _BREAKDOWNS:
+                return False
+            for cut in range(size):
+                old[cut] = condensed.values[condensed.outputs[cut]]
+    return False
+
+
+@kernel
+def _solve(room: Room, size: int, accuracy: float, floor: float) -> bool:
+    """Remove the defects under the present policy, by the factor `accuracy` or down to the `floor`."""
+    if room.counts[1] < 0:
+        room.counts[1] = _pass_through(room, size)
+    ends, slots, masses, outputs, sizes, work = room.whole
+    system, vectors = Pass(ends[: room.counts[1]], slots, masses, outputs, sizes, work), room.vectors
+    unit, initial = start(vectors, size, room.shadow)
+    goal = max(accuracy**2 * initial, (floor / unit) ** 2)
+    if not (initial <= goal or iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS)) <= goal):
+        return False
+    for cut in range(size):
+        room.condensed.values[1 + cut] += unit * sizes[cut] * vectors[0, cut]
+    return True
+
+
+@device
+def _pass_through(room: Room, size: int) -> int:
+    """Write the whole pass under the present policy, and return its number of rows."""
+    condensed, whole, slot, factor = room.condensed, room.whole, room.slot, room.factor
+    slot[0], factor[0] = 0, 0.0
+    for cut in range(size):
+        slot[1 + cut], factor[1 + cut] = cut, 1.0
+    rows, cut, entry, end = 0, 0, unsigned(0), unsigned(0)
+    for row in range(room.counts[0]):
+        own, begin, last = unsigned(1 + size + row), end, unsigned(condensed.ends[row])
+        while entry < last:
+            other = condensed.slots[entry]
+            whole.slots[end], whole.masses[end] = slot[other], condensed.masses[entry] * factor[other]
+            end, entry = end + unsigned(whole.masses[end] > 0), entry + unsigned(1)
+        is_cut = condensed.outputs[cut] == own
+        if end <= begin + unsigned(1) and not is_cut:
+            slot[own], factor[own], end = whole.slots[begin], whole.masses[begin], begin
+            continue
+        whole.ends[rows], slot[own], factor[own] = end, size + rows, 1.0
+        if is_cut:
+            whole.outputs[cut] = size + rows
+            cut += 1
+        rows += 1
+    return rows

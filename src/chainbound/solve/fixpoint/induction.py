@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import kernel, pasted, signed, unsigned
+from chainbound.numerics.kernels import kernel, pasted, unsigned
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.equation import Equation
-from chainbound.solve.fixpoint.cuts import Room, Round, improve, pass_through, room_for
+from chainbound.solve.fixpoint.condensed import condense
+from chainbound.solve.fixpoint.cuts import Room, Round, propose, room_for
 from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.graph.components import Components
-from chainbound.solve.policy import NO_POLICY, empty_policy
 from chainbound.solve.step import Chooser, step_at
 
-_MAX_ROUNDS = 40
+_MAX_ROUNDS = 4
 _NODES_BETWEEN_CHECKPOINTS = 500_000
 _SMALL, _HUGE = 100, 2**20  # nodes in a component; a huge one would keep Ctrl-C waiting
 _FEW_CUTS = 1 / 4
@@ -27,13 +27,14 @@ _FEW_CUTS = 1 / 4
 
 class _Task(NamedTuple):
     chooser: Chooser
-    """It keeps the policy, for nodes that take several steps."""
     components: Components
     values: Floats
     """Nodes x 2. A value that is read before it is found is NaN, which spoils all."""
     cuts: Ints
     proposed: Floats
     room: Room
+    guess: Floats
+    """That of the problem, if its policies may loop."""
     tolerance: float
     scale: float
 
@@ -46,15 +47,15 @@ def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None
         return None
     size, values = largest.stop - largest.start, np.empty((rows.n_nodes, 2))
     _fill_given(problem.free, problem.known.low, problem.unit, values)
-    policy = empty_policy(rows) if components.cuts.any() else NO_POLICY
     equation = Equation(rows=rows, moving=problem.free, costs=problem.costs)
     task = _Task(
-        chooser=Chooser.of(equation, problem.sense, components.order, policy=policy),
+        chooser=Chooser.of(equation, problem.sense, components.order),
         components=components,
         values=values,
         cuts=np.empty(size, np.uint32),
         proposed=np.empty((size, 2)),
         room=room_for(rows, size),
+        guess=problem.guess() if problem.may_loop and components.cuts.any() else np.empty(0),
         tolerance=float(tolerance),
         scale=problem.scale * problem.unit,
     )
@@ -101,16 +102,20 @@ def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
 
     Returns whether the values are proven, and those of the cuts are within the tolerance.
     """
-    chooser, components, values, cuts, proposed, room, tolerance, scale = task
-    count = rows = 0
+    chooser, _, values, cuts, proposed, room, guess, tolerance, scale = task
+    count = 0
     for place in range(len(is_cut)):
-        cuts[count], proposed[count, 0], proposed[count, 1] = nodes[place], 0.0, 0.0
+        cuts[count] = nodes[place]
         count += is_cut[place]
-    cuts, table = cuts[:count], chooser.rows
+    cuts = cuts[:count]
+    if count:
+        room.counts[0], room.counts[1] = condense(chooser, nodes, is_cut, cuts, values, guess, room.condensed), -1
     for number in range(_MAX_ROUNDS):
+        if count and not propose(chooser, proposed, count, room, Round(number, scale, len(guess) > 0)):
+            break
         for cut in range(count):
             values[cuts[cut], 0], values[cuts[cut], 1] = proposed[cut, 0], proposed[cut, 1]
-        chosen = step_at(chooser, nodes, values, values, count > 0)[1]
+        step_at(chooser, nodes, values, values)
         is_proven = is_tight = True
         for cut in range(count):
             low, high = values[cuts[cut], 0], values[cuts[cut], 1]
@@ -118,10 +123,4 @@ def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
             is_tight &= high - low <= tolerance * max(low, -high, scale)
         if is_proven:
             return is_tight
-        if number == 0 or chosen:
-            masses = chooser.policy.masses
-            rows = pass_through(table.indptr, table.indices, masses, components.label, nodes, cuts, is_cut, room)
-        now = Round(number, chooser.is_precise or not chosen, signed(chooser.sense > 0), scale)
-        if not improve(proposed, values, cuts, rows, room, now):
-            break
     return False

@@ -1,7 +1,7 @@
 """The prover: the only code that makes a `Proof`. Whatever is proposed to it can cost time, but never truth.
 
-It accepts values by one of three rules: the sweep's check of their drift, a multiple of values that the sweep has
-measured, and induction, which `induction.py` carries out.
+It accepts values by one of four rules: the sweep's check of their drift, a multiple of values that the sweep has
+measured, induction, which `induction.py` carries out, and one step of a contraction.
 """
 
 from dataclasses import replace
@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.rounding import DOWN, UNIT, UP, error_of
+from chainbound.numerics.rounding import DOWN, UNDERFLOW, UNIT, UP, Enclosure, error_of
 from chainbound.rows.table import scratch_for
+from chainbound.runtime.workers import run_each, spans
 from chainbound.solve.equation import NO_COST, Equation
 from chainbound.solve.fixpoint.induction import enclosures_by_induction
 from chainbound.solve.fixpoint.problem import Problem
@@ -127,6 +128,33 @@ def proofs_by_induction(problem: Problem, tolerance: float) -> list[Proof]:
     if (values := enclosures_by_induction(problem, tolerance)) is None:
         return []
     return [_proof(problem, values[:, :1], DOWN), _proof(problem, values[:, 1:], UP)]
+
+
+def proofs_by_contraction(equation: Equation, kept: float, sense: int, proposed: Enclosure) -> list[Proof]:
+    """For the states' values, where each step of the equation keeps a share below 1 of what follows it.
+
+    There is one solution. If a step leads from the proposed enclosure into it, then so do all, and it holds that one.
+    No helper may lead to another.
+    """
+    rows, (helpers, states) = equation.rows, in_order(equation)
+    # One rounding is that of the share, and one that of the product. Either may underflow.
+    later = Enclosure(kept * proposed.low, kept * proposed.high).widened(2, UNDERFLOW * (1 + np.abs(proposed).max()))
+    values = np.zeros((rows.n_nodes, 2))
+    values[states] = np.column_stack(later)[states]
+    ahead, chooser = np.zeros_like(values), Chooser.of(equation, sense, states)
+
+    def step(nodes: Ints) -> None:
+        chooser._replace(nodes=nodes, scratch=scratch_for(rows)).step(values, ahead)
+
+    run_each(
+        step,
+        [helpers[first:last] for first, last in spans(len(helpers), 20 * len(rows.indices))],
+        size=len(rows.indices),
+    )
+    step(states)
+    if not ((proposed.low <= ahead[: rows.n_states, 0]) & (ahead[: rows.n_states, 1] <= proposed.high)).all():
+        return []
+    return [Proof(ahead[:, :1], equation.moving, DOWN, None), Proof(ahead[:, 1:], equation.moving, UP, None)]
 
 
 def proven_divergent(equation: Equation, weights: Floats, infinite: Mask, sense: int) -> Mask:

@@ -1,10 +1,14 @@
 """The two ends of a controller's best value: where the rows turn out lowest, and where they turn out highest."""
 
+from functools import cached_property
+
 import numpy as np
 
 from chainbound.numerics.arrays import Floats
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import CHOICE
+from chainbound.solve.fixpoint.problem import Problem
+from chainbound.solve.games.discounted import by_contraction
 from chainbound.solve.games.game import Game
 from chainbound.solve.games.strategies import by_strategy_iteration
 from chainbound.solve.objective import End, Objective
@@ -16,18 +20,26 @@ class Controlled:
 
     def __init__(self, sets: RowSets, objective: Objective, tolerance: float) -> None:
         self._sets, self._objective, self._tolerance = sets, objective, tolerance
-        self._game = game = Game(equation_of(sets, objective, objective.aim), objective)
-        self._problem = game.pose(game.equation.rows, objective.aim)
-        self._problem.components  # noqa: B018 - now, and not in each end's thread
+        self._may_contract = bool(objective.discount) and sets.has_one_member_each
+        if not self._may_contract:
+            self._posed[1].components  # noqa: B018 - now, and not in each end's thread
+
+    @cached_property
+    def _posed(self) -> tuple[Game, Problem]:
+        """For the end at which the rows side with the controller."""
+        game = Game(equation_of(self._sets, self._objective, self._objective.aim), self._objective)
+        return game, game.pose(game.equation.rows, self._objective.aim)
 
     def end(self, sense: int, _: Floats | None = None) -> End:
         sets, objective, aim = self._sets, self._objective, self._objective.aim
+        if self._may_contract and (found := by_contraction(sets, objective, sense, self._tolerance)):
+            return found
         is_shared = sense == aim or objective.is_precise
-        game = self._game if is_shared else Game(equation_of(sets, objective, sense), objective)
+        game = self._posed[0] if is_shared else Game(equation_of(sets, objective, sense), objective)
         rows, opposing = game.equation.rows, None
         if sense != aim and not sets.has_one_member_each:
             opposing = rows.kinds != CHOICE
             if np.count_nonzero(rows.upper[rows.lower == 0]) > np.diff(rows.indptr)[~opposing].sum():
                 return by_strategy_iteration(game, np.where(opposing, sense, aim), self._tolerance)
-        problem = self._problem if is_shared else game.pose(rows, aim)
+        problem = self._posed[1] if is_shared else game.pose(rows, aim)
         return game.end(game.solve(problem, rows, opposing, self._tolerance), aim)

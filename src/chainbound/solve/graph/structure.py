@@ -6,13 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.kernels import kernel, pasted, signed
+from chainbound.numerics.kernels import kernel, pasted, signed, unsigned
+from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import TINIEST
 from chainbound.rows.extremes import can_stay
-from chainbound.rows.table import Edges, Rows, Scratch, scratch_for
+from chainbound.rows.table import CHOICE, Edges, Rows, Scratch, scratch_for
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.graph.components import components, outlook
 from chainbound.solve.graph.search import Graph, Predecessors, distances
+
+# How a row bears the loss of an edge: it has to be asked, it never can, or it can while it has another.
+_ASKED, _RIGID, _COUNTED = 1, 2, 3
+_AHEAD = 8
 
 
 class Decided(NamedTuple):
@@ -49,6 +54,14 @@ class Reachability:
     @property
     def into(self) -> Predecessors:
         return self.graph.into
+
+    def surely(self, sense: int) -> Mask:
+        """As in `decided`. If no node that can get to the target need ever lose that chance, this takes less."""
+        if sense > 0 and not self.graph_is_fixed:
+            may = self.fewest >= 0
+            if may.all() or np.array_equal(may, staying(self.rows, self.into, may, self.moving)):
+                return may
+        return self.decided(sense).surely
 
     def decided(self, sense: int) -> Decided:
         """For the greatest probability if `sense` is 1, and for the least if it is -1."""
@@ -111,6 +124,7 @@ def collapsed(rows: Rows, group: Ints) -> Graph:
     sources, targets = np.append(followers, exit_sources), np.append(leader[group[followers]], exit_targets)
     lower = np.append(np.ones(len(followers)), np.zeros(len(exit_sources)))
     rows = rows.rewired(Edges(sources, targets, lower, np.ones(len(sources))), group >= 0)
+    rows.kinds[leader[leader >= 0]] = CHOICE
     if len(rows.senses):
         rows = rows._replace(senses=np.where(group >= 0, np.int8(1), rows.senses))
     return Graph(rows, leader[group])
@@ -118,34 +132,69 @@ def collapsed(rows: Rows, group: Ints) -> Graph:
 
 def _expel(rows: Rows, into: Predecessors, group: Ints, movable: Mask) -> Ints:
     """Move to group -1 each state that cannot stay in its own group, until all can. Returns those, in that order."""
-    work = np.empty((3, len(group)), np.int32)
-    return work[0, : _expel_all(rows, into, group, movable, np.empty(len(group)), work, scratch_for(rows))]
+    work, spare = np.empty((3, len(group)), np.int32), np.empty(len(group))
+    count = _expel_all(rows, into, group, movable * np.uint8(_ASKED), spare, work, scratch_for(rows))
+    return work[0, :count]
 
 
 @kernel
 def _expel_all(
-    rows: Rows, into: Predecessors, group: Ints, movable: Mask, spare: Floats, work: Ints, scratch: Scratch
+    rows: Rows, into: Predecessors, group: Ints, ways: Ints, spare: Floats, work: Ints, scratch: Scratch
 ) -> int:
     """A row is asked again only when it has lost its spare room. Each loss counts once, which keeps this linear."""
     queue, former, asked_at = work[0], work[1], work[2]
-    head = tail = 0
+    tail = 0
     for state in range(len(group)):
-        asked_at[state] = tail
-        if movable[state] and group[state] >= 0 and not _can_stay(rows, state, group, spare, scratch):
-            queue[tail], former[tail], group[state] = state, group[state], -1
-            tail += 1
+        if ways[state] and group[state] >= 0:
+            queue[tail], former[tail] = state, group[state]
+            tail += not _can_stay_at_first(rows, state, group, ways, spare, asked_at, scratch)
+    for head in range(tail):
+        group[queue[head]] = -1
+    head = 0
     while head < tail:
-        for edge in range(into.indptr[queue[head]], into.indptr[queue[head] + 1]):
-            state, entry = signed(into.sources[edge]), into.entries[edge]
-            if movable[state] and group[state] == former[head] and asked_at[state] <= head:
-                spare[state] -= rows.upper[entry]
-                if rows.lower[entry] > 0 or spare[state] < 0:
-                    asked_at[state] = tail
-                    if rows.lower[entry] > 0 or not _can_stay(rows, state, group, spare, scratch):
-                        queue[tail], former[tail], group[state] = state, group[state], -1
-                        tail += 1
+        if head + 2 * _AHEAD < tail:
+            prefetch(into.indptr, signed(queue[head + 2 * _AHEAD]))
+            prefetch(into.sources, signed(into.indptr[queue[head + _AHEAD]]))
+        reached = unsigned(queue[head])
+        for edge in range(into.indptr[reached], into.indptr[reached + unsigned(1)]):
+            state = into.sources[edge]
+            if group[state] != former[head] or not ways[state]:
+                continue
+            stays = False
+            if ways[state] == _COUNTED:
+                spare[state] -= 1
+                stays = spare[state] > 0
+            elif ways[state] == _ASKED and (asked_at[state] > head or rows.lower[into.entries[edge]] == 0):
+                spare[state] -= rows.upper[into.entries[edge]] * (asked_at[state] <= head)
+                if not (stays := asked_at[state] > head or spare[state] >= 0):
+                    asked_at[state], stays = tail, _can_stay(rows, signed(state), group, spare, scratch)
+            if not stays:
+                queue[tail], former[tail], group[state] = state, group[state], -1
+                tail += 1
         head += 1
     return tail
+
+
+@pasted
+def _can_stay_at_first(
+    rows: Rows, state: int, group: Ints, ways: Ints, spare: Floats, asked_at: Ints, scratch: Scratch
+) -> bool:
+    """This also finds the row's way of losing an edge."""
+    start, end = unsigned(rows.indptr[state]), unsigned(rows.indptr[state + 1])
+    inside = vanishing = edges = 0
+    for entry in range(start, end):
+        is_edge = rows.upper[entry] > 0
+        inside += is_edge & (group[rows.indices[entry]] == group[state])
+        vanishing += is_edge & (rows.lower[entry] == 0)
+        edges += is_edge | (rows.lower[entry] > 0)
+    if not vanishing:
+        ways[state] = _RIGID
+        return 0 < inside == edges
+    if rows.kinds[state] == CHOICE and vanishing == edges:
+        ways[state], spare[state] = _COUNTED, inside
+        return inside > 0
+    asked_at[state] = 0
+    return _can_stay(rows, state, group, spare, scratch)
 
 
 @pasted

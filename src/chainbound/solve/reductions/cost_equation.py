@@ -68,6 +68,7 @@ def equation_of_costs(rows: Rows, objective: Objective, sense: int) -> Equation:
         arriving=product((1 - share) * discount.kept or TINIEST, costs) if share < 1 else np.zeros(len(costs)),
         along=product(weight, moves),
         power=power,
+        may_rest=objective.limit is None and not objective.must_arrive,
     )
 
 
@@ -121,16 +122,25 @@ def _along_entries(rows: Rows, objective: Objective, end: int) -> Floats:
 
 
 def with_costs(
-    rows: Rows, moving: Mask, discount: Discount, *, leaving: Floats, arriving: Floats, along: Floats, power: int = 0
+    rows: Rows,
+    moving: Mask,
+    discount: Discount,
+    *,
+    leaving: Floats,
+    arriving: Floats,
+    along: Floats,
+    power: int = 0,
+    may_rest: bool = True,
 ) -> Equation:
     """Add a *toll* for each entry with a cost `along` it, a *gate* before each state if any is needed, and a sink.
 
-    A gate has the cost of arriving in its state, and stops with the chance that the discount loses.
+    A gate has the cost of arriving in its state, and stops with the chance that the discount loses. If the
+    chain `may_rest` on a loop at no cost, the sink stands for that.
     """
     leaving = rows.padded(leaving, 0)
     size, n_states, paid = rows.n_nodes, rows.n_states, np.flatnonzero(along)
     gates = np.arange(n_states if discount.lost or arriving.any() else 0)
-    if not (len(paid) or len(gates) or rows.edges_can_vanish() or size == 1):  # nothing can come to need the sink
+    if not (len(paid) or len(gates) or (may_rest and rows.edges_can_vanish()) or size == 1):  # no sink is needed
         return Equation(rows=rows, moving=rows.padded(moving, True), costs=leaving, power=power)
     first_gate, sink = size + len(paid), size + len(paid) + len(gates)
     sources = rows.sources()

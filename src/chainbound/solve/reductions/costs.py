@@ -129,7 +129,7 @@ def _where_edges_vanish(equation: Equation) -> _Structure:
         rows = merged.rows.rewired(stops)
 
     reach = Reachability(rows, zero, active)
-    finite = reach.decided(GREATEST).surely
+    finite = reach.surely(GREATEST)
     return _Structure(
         rows=rows if reach.graph_is_fixed else rows.avoiding(~finite),
         graph=reach.graph,
@@ -147,14 +147,14 @@ def _until_arrival(equation: Equation, sense: int) -> _Structure:
     """Whatever may never stop is infinite, so a loop at no cost is no way out."""
     rows, costs, moving = equation.rows, equation.costs, equation.moving
     reach = Reachability(rows, ~moving, moving)
-    finite, graph, may_loop = reach.decided(-sense).surely, reach.graph, sense == LEAST and not reach.graph_is_fixed
+    finite, graph, may_loop = reach.surely(-sense), reach.graph, sense == LEAST and not reach.graph_is_fixed
     rows, active = rows.avoiding(~finite) if may_loop and not finite.all() else rows, finite & moving
     if may_loop:
         require_no_gain_on_loops(replace(equation, rows=rows), active)
-    may_gain = distances(graph.into, active & (costs < 0), active) >= 0
+    may_gain = distances(graph.into, active & (costs < 0), active) >= 0 if costs.min() < 0 else np.zeros_like(active)
     zero = finite & ~may_gain
     if costs.max() > 0:
-        zero &= Reachability(rows, ~moving, active & (costs == 0)).decided(GREATEST).surely
+        zero &= Reachability(rows, ~moving, active & (costs == 0)).surely(GREATEST)
     if may_loop and (group := end_components(rows, graph.into, active & ~zero & (costs == 0))).max() >= 0:
         graph = collapsed(rows, group)
         rows = graph.rows

@@ -80,7 +80,7 @@ class _Growth:
         ends = ~moving & np.isfinite(stopped)
         ends[-1] = False  # the sink takes a negative share, which is no way to stop
         reach = Reachability(rows, ends, moving)
-        finite = reach.decided(-self.sense).surely
+        finite = reach.surely(-self.sense)
         finite[-1] = True
         free = finite & moving
         return Problem(

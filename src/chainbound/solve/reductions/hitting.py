@@ -70,7 +70,7 @@ def toward_the_target(sure: Mask, solution: Solution, gains: Floats) -> Iterator
 
 def _time(reach: Reachability, sense: int) -> Problem:
     # The greatest time is finite where the least probability is 1, and the other way round.
-    finite, target = reach.decided(-sense).surely, reach.target
+    finite, target = reach.surely(-sense), reach.target
     may_loop = sense == LEAST and not reach.graph_is_fixed
     rows = reach.rows.avoiding(~finite) if may_loop and not finite.all() else reach.rows
 

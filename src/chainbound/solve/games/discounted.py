@@ -1,0 +1,152 @@
+"""A short way for discounted costs on precise rows: no graph decides anything, and one margin serves all states.
+
+Policy iteration proposes the values, on a packed copy of the chosen rows. The prover takes one step from either side
+of them. Where values differ too much in size for one margin, the general way is taken after all.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.kernels import device, kernel, reordering_device, signed, unsigned
+from chainbound.numerics.rounding import Enclosure
+from chainbound.rows.sets import RowSets
+from chainbound.rows.table import CHOICE, Rows
+from chainbound.runtime.workers import checkpoint, run_each, spans
+from chainbound.solve.equation import Equation
+from chainbound.solve.fixpoint.prove import proofs_by_contraction
+from chainbound.solve.fixpoint.solution import Solution
+from chainbound.solve.linear.iterative.krylov import krylov_solution
+from chainbound.solve.linear.iterative.relaxation import Relaxation
+from chainbound.solve.linear.iterative.system import System
+from chainbound.solve.objective import End, Objective
+from chainbound.solve.reductions.cost_equation import Discount, discount_of, equation_of_costs
+
+_MAX_ROUNDS, _MAX_ITERATIONS = 60, 500
+_ROUGH = 0.03  # what a solve may leave of the defects, while many choices still change
+_FINEST = 1e-14  # the relative defect that a step's rounding hides
+
+
+def by_contraction(sets: RowSets, objective: Objective, sense: int, tolerance: float) -> End | None:
+    """For the amounts at the end that `sense` names. None if this way does not suit the question."""
+    assert objective.rewards is not None
+    if objective.count != "start" or len(objective.rewards.amounts) or not objective.moving.any():
+        return None
+    rows, discount = sets.table, discount_of(objective)
+    equation = equation_of_costs(rows, replace(objective, discount=0.0, limit=1), sense)  # that of one step
+    if equation.rows is not rows or not (proposal := _propose(equation, discount, objective, tolerance)):
+        return None
+    if not (proofs := proofs_by_contraction(equation, discount.kept, objective.aim, proposal)):
+        return None
+    unknown = np.where(equation.moving, np.inf, 0.0)
+    known = Enclosure(-unknown, unknown)
+    solution = Solution(
+        rows=rows,
+        free=equation.moving,
+        known=known,
+        unit=1.0,
+        sense=objective.aim,
+        leaders=None,
+        routes=None,
+        enclosure=known,
+    )
+    return solution.including(proofs[0]).including(proofs[1]).as_end(power=equation.power)
+
+
+class _Chosen(NamedTuple):
+    """Each state's chosen row, in room for its widest. Its masses are discounted, and the rest goes to a last node."""
+
+    nodes: Ints
+    system: System
+
+
+def _propose(equation: Equation, discount: Discount, objective: Objective, tolerance: float) -> Enclosure | None:
+    rows, size = equation.rows, equation.rows.n_states
+    states, values = np.flatnonzero(objective.moving).astype(np.uint32), np.zeros(size + 1)
+    chosen, scale = _room_for(rows, states), np.ldexp(objective.scale, -equation.power)
+    parts = [states[first:last] for first, last in spans(len(states), 4 * len(rows.indices))]
+
+    def choose(part: Ints) -> int:
+        return _choose(rows, equation.costs, part, values, float(objective.aim), discount.kept, discount.lost, chosen)
+
+    for number in range(_MAX_ROUNDS):
+        changed, sizes = sum(run_each(choose, parts, size=len(rows.indices))), np.abs(values[states])
+        checkpoint("Policy iteration, round %d: %d choices changed", number + 1, changed)
+        # A margin of m on all values gives each step a drift of m * lost, of which the defects may use up half.
+        margin, defect = max(sizes.min(), scale) * tolerance / 4, np.abs(chosen.system.defect).max()
+        if defect < (allowed := margin * discount.lost / 2):
+            return Enclosure(values[:size] - margin * objective.moving, values[:size] + margin * objective.moving)
+        if number and not changed and allowed <= _FINEST * sizes.max():
+            break
+        share = changed / len(states)
+        accuracy = min(max(share, allowed / defect / 4, _FINEST), _ROUGH) if defect else _ROUGH
+        found = krylov_solution(chosen.system, Relaxation, accuracy, _MAX_ITERATIONS)[0]
+        values[states] += found.scale * (found.own + found.shared)
+        if not np.isfinite(values).all():
+            break
+    return None
+
+
+def _room_for(rows: Rows, states: Ints) -> _Chosen:
+    size, widths = rows.n_states, np.diff(rows.indptr)
+    room = np.where(rows.kinds[:size] == CHOICE, 0, widths[:size])
+    np.maximum.at(room, rows.loop_targets()[size:], widths[size:])
+    indptr = np.append(0, (room + 1).cumsum()).astype(np.uint32)
+    system = System(
+        indptr=indptr,
+        indices=np.empty(indptr[-1], np.uint32),
+        masses=np.empty(indptr[-1]),
+        outflow=np.ones(size + 1),
+        defect=np.zeros(size + 1),
+        states=states,
+        label=np.zeros(size + 1, np.int32),
+        place=np.empty(0, np.int32),
+        change=np.zeros(size + 1),
+        spread=np.zeros(size + 1),
+    )
+    return _Chosen(nodes=np.full(size, -1, np.int64), system=system)
+
+
+@kernel
+def _choose(
+    rows: Rows, costs: Floats, states: Ints, values: Floats, aim: float, kept: float, lost: float, chosen: _Chosen
+) -> int:
+    """Give each state its best choice, and note its defect. Returns how many changed."""
+    changed = 0
+    for state in states:
+        start, has_choices = signed(rows.indptr[state]), rows.kinds[state] == CHOICE
+        best, most = signed(state), -np.inf
+        for i in range(rows.indptr[state + 1] - start if has_choices else 1):
+            node = signed(rows.indices[start + i]) if has_choices else signed(state)
+            gain = aim * (costs[node] * has_choices + kept * _mean(rows, node, values))
+            if gain > most or (gain == most and node == chosen.nodes[state]):
+                best, most = node, gain
+        chosen.system.defect[state] = costs[state] + aim * most - values[state]
+        if best != chosen.nodes[state]:
+            chosen.nodes[state], changed = best, changed + 1
+            _pack(rows, best, signed(state), kept, lost, chosen.system)
+    return changed
+
+
+@reordering_device
+def _mean(rows: Rows, node: int, values: Floats) -> float:
+    total = other = 0.0
+    entry, end, one = unsigned(rows.indptr[node]), unsigned(rows.indptr[node + 1]), unsigned(1)
+    while entry + one < end:
+        total += rows.upper[entry] * values[rows.indices[entry]]
+        other += rows.upper[entry + one] * values[rows.indices[entry + one]]
+        entry += one + one
+    return total + other + (rows.upper[entry] * values[rows.indices[entry]] if entry < end else 0.0)
+
+
+@device
+def _pack(rows: Rows, node: int, state: int, kept: float, lost: float, system: System) -> None:
+    place, system.outflow[state] = signed(system.indptr[state]), lost
+    for entry in range(rows.indptr[node], rows.indptr[node + 1]):
+        system.indices[place], system.masses[place] = rows.indices[entry], kept * rows.upper[entry]
+        system.outflow[state] += system.masses[place] * (rows.indices[entry] != state)
+        place += 1
+    for rest in range(place, system.indptr[state + 1]):
+        system.indices[rest], system.masses[rest] = rows.n_states, lost * (rest == place)
