@@ -106,8 +106,8 @@ def storm(chain, query, limit, bounds=None):
     context = multiprocessing.get_context("fork")
     results, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:
-        cb.write_chain(chain, path := Path(folder, "model.umb"))
-        process = context.Process(target=_check, args=(path, query, chain.rows.is_precise(), sender))
+        (cb.write_mdp if isinstance(chain, cb.MDP) else cb.write_chain)(chain, path := Path(folder, "model.umb"))
+        process = context.Process(target=_check, args=(path, query, chain.rows.has_one_member_each, sender))
         process.start()
         results.recv()
         seconds = results.recv() if results.poll(limit) else None

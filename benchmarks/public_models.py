@@ -95,6 +95,20 @@ DERIVED = [
     Model("polling.12.prism", "", "s1=1 & s2=1 & s3=1 & s4=1", "stay"),
 ]
 """Chains made from models with actions or rates. The cost `stay` is the mean time in a state."""
+WITH_ACTIONS = [
+    ("max", Model("csma.4-2.prism", "", '"all_delivered"', "time")),
+    ("max", Model("wlan.4.prism", "COL=0", "s1=12 & s2=12", "cost")),
+    ("max", Model("firewire.false.prism", "delay=36,deadline=200", '"done"', "time")),
+    ("max", Model("zeroconf.prism", "N=1000,K=4,reset=false", "l=4 & ip=1", "probability")),
+    ("max", Model("consensus.4.prism", "K=4", '"finished" & !"agree"', "probability")),
+    ("min", Model("resource-gathering.pm", "B=400,GOLD_TO_COLLECT=30,GEM_TO_COLLECT=30", '"success"', "time")),
+    ("min", Model("csma.4-2.prism", "", '"collision_max_backoff"', "probability")),
+    ("max", Model("wlan.4.prism", "COL=2", "col=2", "probability")),
+    ("min", Model("firewire.false.prism", "delay=18,deadline=200", '"done"', "time_sending")),
+    ("min", Model("zeroconf.prism", "N=20,K=2,reset=false", "l=4 & ip=1", "probability")),
+    ("min", Model("consensus.4.prism", "K=2", '"finished"', "steps")),
+]
+"""Each with the controller's aim. Where a model has a reward structure `time`, that is the cost."""
 SOURCES = [
     Model("herman.15.prism", "", '"stable"', "time"),
     Model("nand.prism", "N=50,K=2", "s=4 & z/N<0.1", "probability"),

@@ -156,11 +156,12 @@ class MDP(Model):
         names = set(self.unobserved)
         return [at for at, name in enumerate(self.choices if names else ()) if name in names]
 
-    def require_separate_rows(self) -> NoReturn:
-        raise InputError("This takes a chain, and the model has actions. Give model.under(policy) for some policy.")
+    def require_no_actions(self) -> NoReturn:
+        raise InputError(
+            "This takes a chain, and the model has actions. Name a policy with --under (model.under in Python)."
+        )
 
-    def require_rows_in_steps(self) -> NoReturn:
-        self.require_separate_rows()
+    require_separate_rows = require_rows_in_steps = require_no_actions
 
     def _chain_of(self, chosen: Ints) -> Chain:
         def own(sets: RowSets) -> RowSets:

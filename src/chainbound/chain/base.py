@@ -75,6 +75,9 @@ class Model(Tabular):
         """The boolean mask for a state's name, a label, or a collection of them."""
         return self.space.mask(states)
 
+    def require_no_actions(self) -> None:
+        """For what takes only a chain."""
+
     def stopped_at(self, states: Selection) -> Self:
         """The model for a question that ends in these states."""
         return self

@@ -22,6 +22,7 @@ def conditional_hitting_time(
     They are tight for a precise chain, and where a hit is sure. Otherwise they only enclose, because the time
     spent on paths that hit, and the chance of such a path, are bounded separately.
     """
+    chain.require_no_actions()
     if chain.periods:
         raise InputError("The time given a hit takes no schedule. Ask for a curve or a quantile.")
     chain = replace(hitting_parts(chain, target, avoid)[0], skips=None)  # both parts rest on the same counts

@@ -33,6 +33,7 @@ def hitting_quantile(
     In continuous time it is a duration, to six digits. The states of a large chain share fewer times to try, so there
     the bounds only enclose it.
     """
+    chain.require_no_actions()
     chain, goal, moving = hitting_parts(chain, target, avoid)
     if not 0 < non_negative(level, "The level") < 1:
         raise InputError(f"The level is {level!r}. Give a number between 0 and 1, such as 0.5.")

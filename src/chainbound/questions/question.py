@@ -41,7 +41,7 @@ def objective_on(chain: Model, quantity: Quantity, moving: Mask, **more: Any) ->
     """Only the questions that take a model with actions give an `aim`, even if that is None."""
     if isinstance(chain, MDP):
         if "aim" not in more:
-            chain.require_separate_rows()
+            chain.require_no_actions()
         if not (isinstance(more["aim"], str) and more["aim"] in _AIMS):
             raise InputError(f"The model has actions, and the aim is {more['aim']!r}. Give aim='min' or aim='max'.")
         more |= {"aim": _AIMS[more["aim"]], "choices": chain.choices}

@@ -52,6 +52,7 @@ class Reach(Tabular):
 
 def reachability(chain: Chain, target: Selection, avoid: Selection | None = None) -> Reach:
     """How the states stand to `target`, before entering any of `avoid`."""
+    chain.require_no_actions()
     (chain, goal, moving), size = hitting_parts(chain, target, avoid), len(chain.states)
     if isinstance(rows := chain.rows, Family) and ((rows.base.lower == 0) & (rows.base.upper > 0)).any():
         chain.require_separate_rows()  # it matters which edges can vanish together

@@ -36,7 +36,7 @@ class Control(NamedTuple):
         """`for_chains` has the options that take no model with actions."""
         if not isinstance(model, cb.MDP):
             if self.aim or self.policy:
-                raise InputError("The model has no actions. Leave out --aim and --policy, or give --action-column.")
+                raise InputError("--aim and --policy need a model with actions. Give --aim, and leave out --under.")
             return
         if self.aim is None:
             raise InputError("The model has actions. Say what the controller seeks, with --aim min or --aim max.")
@@ -91,10 +91,10 @@ class Control(NamedTuple):
             losses, worst = bounds.loss()[states], getattr(bounds, self._side)[states]
             at = int(losses.argmax())
             if losses[at] > 4 * bounds._tolerance * max(abs(worst[at]), bounds._objective.scale):
-                loss = f"is worse by up to {losses[at]:.3g}, from {model.states[states[at]]}"
-                yield f"In its own worst case, the policy for the nominal model {loss}."
+                where = model.states[states[at]]
+                yield f"The policy for the estimate has a worse worst case: by up to {losses[at]:.3g}, from {where}."
             else:
-                yield "The policy for the nominal model is as good in its own worst case."
+                yield "The policy for the estimate has as good a worst case."
 
 
 def _decisions(bounds: cb.Bounds) -> float:

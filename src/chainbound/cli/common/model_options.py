@@ -54,6 +54,7 @@ _OPTIONS = {
     "assume": _option(Literal["markov"], "Histories: do not widen the rows that show memory or drift."),
     "order": _option(int, "Histories: 2 makes the previous state part of the state.", "N"),
     "by": _option(str, "Histories: also test for differences by this column.", "NAME"),
+    "under": _option(Path, "With actions: take the chain that follows this saved policy.", "FILE"),
     "with_step": _option(str, "Change to steps of this length, such as month or 1/12.", "TIME"),
     "day_first": _option(bool, "Logs: how to read 01/02/2024.", None, "--day-first/--month-first"),
     "id_column": _option(str, "Logs: the column that tells units apart.", "NAME"),
@@ -73,30 +74,34 @@ _OPTIONS = {
 class Reader:
     """Reads a chain with the options that were given."""
 
-    def __init__(self, given: dict[str, Any]) -> None:
+    def __init__(self, given: dict[str, Any], wants_actions: bool = False) -> None:
+        self._wants_actions = wants_actions
         self.given = {name: value for name, value in given.items() if value is not None and value != []}
 
     def files(self, models: list[Path]) -> list[Path | None]:
         """All that is read for these models."""
-        return [*models, self.given.get("allowed")]
+        return [*models, self.given.get("allowed"), self.given.get("under")]
 
     def chain(self, path: Path) -> cb.Chain:
         """For a command that takes no model with actions."""
-        chain = self(path, partial(read_as, Wanted.CHAIN))
+        chain = self(path, None if "under" in self.given else partial(read_as, Wanted.CHAIN))
         assert isinstance(chain, cb.Chain)
         return chain
 
     def __call__(self, path: Path, read: Callable[..., Any] | None = None) -> cb.Chain | cb.MDP:
         """A model with actions if the file has any, unless `read` is another reader than `read_model`."""
         options = dict(self.given)
-        uncertainty, step = options.pop("uncertainty", None), options.pop("with_step", None)
+        uncertainty, step, under = (options.pop(name, None) for name in ("uncertainty", "with_step", "under"))
         options |= {name: names_in(options[name]) for name in _LISTS if name in options}
         if "parameters" in options:
             options["parameters"] = _parameters(options["parameters"])
         if "confidence" in options:
             options["confidence"] = numbers_in(options["confidence"], "--confidence", share, "0.95")[0]
-        chain: cb.Chain | cb.MDP = (read or read_model)(path, **options)
+        chain: cb.Chain | cb.MDP = (read or (cb.read_mdp if self._wants_actions else read_model))(path, **options)
         chain = chain if uncertainty is None else chain.with_uncertainty(uncertainty_in(uncertainty))
+        if under is not None:
+            assert isinstance(chain, cb.MDP)
+            chain = chain.under(cb.read_policy(under, chain))
         if step is not None and "/" in step:
             step = numbers_in(step, "--with-step", _quotient, "1/12")[0]
         if step is None:
@@ -130,7 +135,8 @@ def reads_a_chain(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
-        command(read=Reader({name: given.pop(name) for name in _OPTIONS}), **given)
+        wants_actions = bool(given.get("aim") or given["under"])
+        command(read=Reader({name: given.pop(name) for name in _OPTIONS}, wants_actions), **given)
 
     own = [each for each in inspect.signature(command, eval_str=True).parameters.values() if each.name != "read"]
     keyword = inspect.Parameter.KEYWORD_ONLY

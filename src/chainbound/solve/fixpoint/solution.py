@@ -71,9 +71,9 @@ class Solution:
         """The way back, to values that are these times sign * 2^power."""
         return End(
             enclosure=self.enclosure.first(self.rows.n_states).signed(sign).scaled(power),
-            witness=lambda: as_matrix(self.rows, self.members()),
-            positions=lambda: positions_in(self.rows, self.members()),
-            at_helpers=lambda: self.enclosure.signed(sign).scaled(power),
+            witness=self._witness,
+            positions=self._positions,
+            at_helpers=partial(self._at_nodes, sign, power),
             certificate=partial(self._certificate, sign, power),
             start=self.proofs[-1].values[:, 0] if self.proofs else None,
             is_attained=self.is_attained,
@@ -101,6 +101,15 @@ class Solution:
         require_unit(power)
         below, above = (sign * self.vector(sign * direction)[: self.rows.n_states] + 0.0 for direction in (DOWN, UP))
         return {"unit": self.unit * 2.0**-power, "below": below, "above": above}
+
+    def _at_nodes(self, sign: int, power: int) -> Enclosure:
+        return self.enclosure.signed(sign).scaled(power)
+
+    def _witness(self) -> Any:
+        return as_matrix(self.rows, self.members())
+
+    def _positions(self) -> Ints:
+        return positions_in(self.rows, self.members())
 
     def members(self) -> Floats:
         """The masses of the best rows for the inner values, except on the routes."""

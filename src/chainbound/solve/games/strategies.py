@@ -9,12 +9,13 @@ is the seeker where it gains, so both improve.
 """
 
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure
-from chainbound.rows.table import GREATEST, Rows
+from chainbound.rows.table import GREATEST, LEAST, Rows
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.fixpoint.solution import Solution, gains_along, members_for
 from chainbound.solve.games.game import Game
@@ -50,7 +51,9 @@ def by_strategy_iteration(game: Game, senses: Ints, tolerance: float) -> End:
             reply = members_for(rows, np.where(first.lost[rows.sources()], first.gains, seeker.gains))
             opponent = side(-first.sense, reply)
         has_changed |= opponent.improve() and both_seek
-        end = _between(game, seeker.ensured, opponent.ensured, seeker.nodes, first.sense)
+        most, least = (seeker, opponent)[:: first.sense]
+        ends = game.end(most.ensured, LEAST), game.end(least.ensured, GREATEST)
+        end = _Between(rows, most.nodes, (most.ensured, least.ensured), ends).as_end()
         idle += not (both_seek and opponent.has_gained)
         if end.enclosure.largest_error(objective.scale) <= tolerance or not has_changed or idle > _IDLE_ROUNDS:
             break
@@ -117,26 +120,37 @@ def _beats(rows: Rows, best: Floats, committed: Rows, gains: Floats) -> Mask:
     return total(best, gains) > total(held, gains) + _BETTER * total(held, np.nan_to_num(np.abs(gains), posinf=0.0))
 
 
-def _between(game: Game, own: Solution, other: Solution, seekers: Mask, sense: int) -> End:
+class _Between(NamedTuple):
     """Each bound is the outer one of the side that is left free. Each side's rows are those it has committed to."""
-    ends, rows = [game.end(own, -sense), game.end(other, sense)], game.equation.rows
-    low, high = ends if sense == GREATEST else ends[::-1]
 
-    def members() -> Floats:
-        return np.where(seekers[rows.sources()], own.members(), other.members())
+    rows: Rows
+    maximisers: Mask
+    solutions: tuple[Solution, Solution]
+    """With the maximiser committed, and with the minimiser. So are the `ends`."""
+    ends: tuple[End, End]
 
-    def certificate() -> dict[str, object]:
-        below, above = (end.certificate() for end in (low, high) if end.certificate)
-        return below | {"above": above["above"]}
+    def as_end(self) -> End:
+        return End(
+            enclosure=Enclosure(self.ends[0].enclosure.low, self.ends[1].enclosure.high),
+            witness=self._witness,
+            positions=self._positions,
+            at_helpers=self._at_helpers,
+            certificate=self._certificate,
+        )
 
-    def at_helpers() -> Enclosure:
-        below, above = (end.at_helpers() for end in (low, high) if end.at_helpers)
+    def _members(self) -> Floats:
+        return np.where(self.maximisers[self.rows.sources()], *(each.members() for each in self.solutions))
+
+    def _witness(self) -> Any:
+        return as_matrix(self.rows, self._members())
+
+    def _positions(self) -> Ints:
+        return positions_in(self.rows, self._members())
+
+    def _at_helpers(self) -> Enclosure:
+        below, above = (end.at_helpers() for end in self.ends if end.at_helpers)
         return Enclosure(below.low, above.high)
 
-    return End(
-        enclosure=Enclosure(low.enclosure.low, high.enclosure.high),
-        witness=lambda: as_matrix(rows, members()),
-        positions=lambda: positions_in(rows, members()),
-        at_helpers=at_helpers,
-        certificate=certificate,
-    )
+    def _certificate(self) -> dict[str, Any]:
+        below, above = (end.certificate() for end in self.ends if end.certificate)
+        return below | {"above": above["above"]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +34,12 @@ def within_steps(sets: RowSets, objective: Objective, sense: int, tolerance: flo
         enclosure=back.applied(recursion.enclosure(ceiling)),
         witness=recursion.matrix,
         positions=recursion.positions,
-        at_helpers=lambda steps_after: back.applied(recursion.at_helpers(steps_after)),
+        at_helpers=partial(_at_helpers, recursion, back),
     )
+
+
+def _at_helpers(recursion: Recursion, back: _WayBack, steps_after: int) -> Enclosure:
+    return back.applied(recursion.at_helpers(steps_after))
 
 
 def curve(sets: RowSets, objective: Objective, sense: int, tolerance: float) -> Iterator[Enclosure]:
