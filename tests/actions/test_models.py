@@ -1,5 +1,6 @@
 """Building models with actions, giving their costs, and what their answers say about policies."""
 
+import pickle
 from fractions import Fraction
 from functools import partial
 from itertools import product
@@ -157,6 +158,15 @@ def test_kl_balls_against_the_chain_of_each_policy(radius):
     each = [bounds.under(list(policy)) for policy in product(range(2), repeat=3)]
     assert bounds.lower == pytest.approx(np.min([found.lower for found in each], axis=0), rel=4e-9)
     assert bounds.upper == pytest.approx(np.min([found.upper for found in each], axis=0), rel=4e-9)
+
+
+def test_a_ball_that_could_give_up_its_exit():
+    def ball(stays):
+        return cb.Chain.from_matrix([[1, 0, 0], [0, stays, 1 - stays], [1, 0, 0]], uncertainty=cb.TotalVariation(0.25))
+
+    model = cb.MDP.from_chains({"a": ball(0.75), "b": ball(0.25)})
+    bounds = cb.expected_cost(model, [0, 0, 1], 0, action_cost={"a": 2}, aim="min", must_arrive=False)
+    oracle.assert_encloses(pickle.loads(pickle.dumps(bounds)), [0, 1, 1], [0, 1, 1])
 
 
 def test_an_action_is_offered_only_where_it_was_counted():

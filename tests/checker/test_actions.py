@@ -73,10 +73,8 @@ def model_of_kind(kind, rng):
     return cb.MDP.from_chains(chains, available={"c": [1]})
 
 
-@pytest.mark.filterwarnings("ignore::chainbound.ToleranceWarning")
 @pytest.mark.parametrize("kind", kinds.POLYHEDRAL)
 def test_every_kind_of_row_is_verified(kind):
-    """Some rows are stiff. Where the solver then states a larger error, that is the claim."""
     for seed in SEEDS[::3]:
         model = model_of_kind(kind, rng := np.random.default_rng(seed))
         size, count = len(model.states), rng.choice(["start", "half", "end"])

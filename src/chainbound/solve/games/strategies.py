@@ -1,7 +1,6 @@
 """Strategy iteration, for a game in which both sides can make edges vanish.
 
-A side *commits* to a strategy by keeping exactly the edges that it uses. That only narrows its sets, so the value that
-is left is one that it can ensure. One commitment of each side gives the two bounds, whichever they are.
+Once a side has committed to a strategy, the value that is left is one that it can ensure. One commitment of each side gives the two bounds, whichever they are.
 
 The seeker improves on the values that it ensures. Their drift is in its favour, so it never loses by that, and never
 enters a loop. Its opponent needs only the best rows for those values. In a total with costs of both signs, each side
@@ -18,6 +17,7 @@ from chainbound.numerics.rounding import Enclosure
 from chainbound.rows.table import GREATEST, LEAST, Rows
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.fixpoint.solution import Solution, gains_along, members_for
+from chainbound.solve.games.commitment import committed_to
 from chainbound.solve.games.game import Game
 from chainbound.solve.games.opening import opening
 from chainbound.solve.graph.search import predecessors
@@ -29,7 +29,6 @@ from chainbound.solve.reductions.costs import require_no_gain_on_loops
 # These decide only how soon the strategies are found.
 MAX_ROUNDS = 1_000
 _IDLE_ROUNDS = 10  # without a gain beyond the tolerance, after which the search ends
-_KEPT = 2.0**-10  # the share of its mass that a committed edge must keep, which leaves room to tune the rest
 _BETTER = 1e-12  # of a row's mean absolute gain, by which another must beat it
 
 
@@ -76,7 +75,7 @@ class _Side:
     def improve(self) -> bool:
         """Commit to the strategy, and then change it where another row is better. Returns whether any was."""
         game, rows, sense = self._game, self._game.equation.rows, self._sense
-        committed = _committed(rows, self.nodes, self._strategy)
+        committed = committed_to(rows, self.nodes, self._strategy)
         self.ensured = game.solve(game.pose(committed, -sense), committed, self.nodes, self._tolerance / 2, finely=True)
         values = game.outer_values(self.ensured, -sense)
         self.has_gained = not np.allclose(values[:, 0], self._values, rtol=self._tolerance, atol=0.0)
@@ -91,22 +90,11 @@ class _Side:
     def _staying(self) -> tuple[Mask, Floats]:
         """Where the side expects to lose, a loop at no cost that its opponent keeps too is better than it looks."""
         equation = self._game.equation
-        rows = _committed(equation.rows, ~self.nodes, self.ensured.members())
+        rows = committed_to(equation.rows, ~self.nodes, self.ensured.members())
         losing = equation.moving & (equation.costs == 0) & (self._sense * self._values < 0)
         group = end_components(rows, predecessors(rows), losing)
         stays = np.where(group[rows.sources()] == group[rows.indices], 0.0, -np.inf)
         return self.nodes & (group >= 0), members_for(rows, stays)
-
-
-def _committed(rows: Rows, nodes: Mask, masses: Floats) -> Rows:
-    """The `nodes` lose the edges that could vanish and have no mass, and can no longer give up the others."""
-    sources = rows.sources()
-    may_vanish = nodes[sources] & (rows.lower == 0)
-    dropped = may_vanish & (masses == 0)
-    tails = rows.loop_tails.copy()
-    tails[sources[dropped & (rows.indices == rows.loop_targets()[sources])]] = 0.0
-    least = np.minimum(np.maximum(_KEPT * masses, np.minimum(masses, 1e-300)), rows.upper)
-    return rows._replace(lower=np.where(may_vanish, least, rows.lower), upper=rows.upper * ~dropped, loop_tails=tails)
 
 
 def _beats(rows: Rows, best: Floats, committed: Rows, gains: Floats) -> Mask:
