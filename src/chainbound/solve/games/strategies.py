@@ -1,6 +1,7 @@
 """Strategy iteration, for a game in which both sides can make edges vanish.
 
-Once a side has committed to a strategy, the value that is left is one that it can ensure. One commitment of each side gives the two bounds, whichever they are.
+Once a side has committed to a strategy, the value that is left is one that it can ensure. One commitment of each side
+gives the two bounds, whichever they are.
 
 The seeker improves on the values that it ensures. Their drift is in its favour, so it never loses by that, and never
 enters a loop. Its opponent needs only the best rows for those values. In a total with costs of both signs, each side
