@@ -8,6 +8,7 @@ enters a loop. Its opponent needs only the best rows for those values. In a tota
 is the seeker where it gains, so both improve.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure
+from chainbound.rows.kinds.registry import IS_EXACT
 from chainbound.rows.table import GREATEST, LEAST, Rows
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.fixpoint.solution import Solution, gains_along, members_for
@@ -76,9 +78,12 @@ class _Side:
     def improve(self) -> bool:
         """Commit to the strategy, and then change it where another row is better. Returns whether any was."""
         game, rows, sense = self._game, self._game.equation.rows, self._sense
-        committed = committed_to(rows, self.nodes, self._strategy)
-        self.ensured = game.solve(game.pose(committed, -sense), committed, self.nodes, self._tolerance / 2, finely=True)
+        committed = committed_to(rows, self.nodes, self._strategy, roughly=True)
+        self.ensured = self._solved(committed)
         values = game.outer_values(self.ensured, -sense)
+        if not IS_EXACT[rows.kinds[committed.kinds != rows.kinds]].all():
+            guess = np.nan_to_num(self.ensured.vector(-self.ensured.sense)[:, 0], posinf=0.0, neginf=0.0)
+            self.ensured = self._solved(committed_to(rows, self.nodes, self._strategy), guess)
         self.has_gained = not np.allclose(values[:, 0], self._values, rtol=self._tolerance, atol=0.0)
         self._values, self.gains = values[:, 0], gains_along(self._rows, values, 1)
         best = members_for(rows, self.gains)
@@ -87,6 +92,11 @@ class _Side:
             better, best = self._staying()
         before, self._strategy = self._strategy, np.where(better[rows.sources()], best, self._strategy)
         return not np.array_equal(before, self._strategy)
+
+    def _solved(self, committed: Rows, guess: Floats | None = None) -> Solution:
+        problem = self._game.pose(committed, -self._sense)
+        problem = problem if guess is None else replace(problem, guess=guess.copy)
+        return self._game.solve(problem, committed, self.nodes, self._tolerance / 2, finely=True)
 
     def _staying(self) -> tuple[Mask, Floats]:
         """Where the side expects to lose, a loop at no cost that its opponent keeps too is better than it looks."""
