@@ -110,3 +110,24 @@ def test_a_table_that_r_wrote(shared):
     path, columns = shared / "data/occupancy_test.csv", ["Light", "CO2"]
     hmm = M.with_emission(cb.Gaussian(np.eye(2), 1))
     assert next(cb.read_observations(path, hmm, columns=columns, extras=["Occupancy"])) == (2, [585.2, 749.2], ["1"])
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "expected"),
+    [
+        ("1 1 0.5 7  \n1 2 0.25 8  \n", ["3:4"], [[0.5, 7], [0.25, 8]]),
+        ("1 1 0.5 7\n1 2 0.25 8\n", ["3"], [0.5, 0.25]),
+        ("0,1,2\n5,6,7\n", ["1:2"], [[6, 7]]),
+        ("2019,2020\n5,6\n", ["2020"], [6]),
+        ("a,b,c\n5,6,7\n", ["c:b", "a"], [[7, 6, 5]]),
+        ("a,b,a:b\n5,6,7\n", ["a:b"], [7]),
+    ],
+)
+def test_columns_by_position_and_in_ranges(write, text, columns, expected):
+    assert [each.observation for each in cb.read_observations(write(text), "gaussian", columns=columns)] == expected
+
+
+@pytest.mark.parametrize("columns", [[], ["heat", "load"], ["time:load"]])
+def test_named_features_find_their_columns(write, columns):
+    hmm = cb.HMM([1], [[1]], cb.Gaussian([[0, 0]], 1, ["load", "heat"]))
+    assert next(cb.read_observations(write("time,Heat,load\n1,20,3\n"), hmm, columns=columns)).observation == [3, 20]

@@ -1,5 +1,9 @@
 """Remaining life: its quantiles, fits to histories that end, and backtests."""
 
+import json
+import lzma
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -94,6 +98,7 @@ def test_a_backtest_by_hand(run, write, tmp_path):
         (lambda: cb.backtest_life(UNIT, [0], lives=[-1]), "at least 0"),
         (lambda: cb.backtest_life(UNIT, [0], level=90), "such as 0.9"),
         (lambda: cb.backtest_life(UNIT, []), "no observation"),
+        (lambda: cb.fit_hmm([[1, 2], [None]], n_states=1, emission="poisson", ends_in="x"), "Sequence 1 has no obs"),
         (lambda: cb.fit_hmm(histories(4), n_states=[1, 2], emission="gaussian", ends_in="x"), "There are 4 lives"),
     ],
 )
@@ -129,3 +134,25 @@ def test_the_command_forecasts_by_default_from_files_and_streams(run, write, tmp
 def test_quantiles_that_cannot_be_given_are_refused(run, examples, options, message):
     result = run("filter", examples / "pump.json", "--life-quantiles", "0.5", *options.split(), input="2\n")
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_the_worked_example_on_nasas_engines(shared, run, tmp_path, monkeypatch):
+    """The manual's commands, as they are typed there."""
+    monkeypatch.chdir(tmp_path)
+    for theirs, ours in (("train", "train"), ("test", "test"), ("RUL", "life")):
+        Path(f"{theirs}_FD001.txt").write_bytes(lzma.decompress((shared / f"data/engines_{ours}.txt.xz").read_bytes()))
+    page = (Path(__file__).parents[2] / "docs/examples/remaining-life.md").read_text().replace("\\\n", " ")
+    fit, backtest = (
+        line.split()[1:] for line in page.splitlines() if line.startswith(("chainbound fit", "chainbound back"))
+    )
+    assert run(*fit).exit_code == 0
+    [found] = json.loads(run(*backtest, "--format", "json").stdout)["results"]
+    assert 0.85 <= found["coverage"] <= 0.95
+    assert found["rmse"] <= 22.7
+    assert f"held {100 * found['coverage']:.0f} of the 100 lives. The median was off by {found['rmse']:.1f} " in page
+
+
+def test_a_row_of_totals_is_no_life(run, write):
+    options = "--sequence", "unit", "--emission", "poisson", "--states", "1", "--ends-in", "failed"
+    result = run("fit", write("unit,faults\na,1\na,2\nTotal,3\n"), *options)
+    assert (result.exit_code, "Line 4 is a sequence of one row" in result.stderr) == (2, True)

@@ -55,3 +55,11 @@ def test_an_outlier_does_not_swallow_the_weights():
     assert cb.smooth(hmm, [[-1e200, -1e200, 0], [0, log(2), 0]])[0] == pytest.approx([1 / 7, 6 / 7, 0])
     with pytest.raises(cb.InputError, match="step 2 has probability 0"):
         cb.estimate_states(hmm, [[0, 0, 0], [0, 0, 0], [-np.inf, -np.inf, 0]], lengths=[1, 2])
+
+
+def test_a_long_cycle_agrees_with_logs():
+    rng = np.random.default_rng(0)
+    hmm = cb.HMM(np.eye(30)[0], (np.eye(30) + np.roll(np.eye(30), 1, axis=1)) / 2, cb.LogLikelihoods())
+    decided, _, total = filter_in_logs(hmm, logs := rng.normal(0, 300, (200, 30)), 0)
+    assert cb.estimate_states(hmm, logs).tolist() == decided
+    assert cb.log_likelihood(hmm, logs) == pytest.approx(total, rel=1e-12)

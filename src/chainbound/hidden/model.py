@@ -27,6 +27,7 @@ from chainbound.states.space import StateSpace
 
 _DENSE_SHARE = 1 / 12  # of non-zero entries, from which the dense product is the faster
 _FEW_MOVES = 12  # a state, on average; with more, dense products and logs beat wide numbers
+_FAR = 8  # moves, beyond what a random graph takes to reach every state
 _MOVES_SHOWN = 3
 _INITIAL = "The initial distribution"
 
@@ -148,8 +149,9 @@ class HMM(Tabular):
         size, count = len(self.states), len(self._entries.values)
         if count == size * size or count > _FEW_MOVES * size:
             return False
-        is_narrow = count <= 3 * size < size * size / 2
-        return is_narrow or bool(csgraph.connected_components(self._matrix, connection="strong")[0] > 1)
+        if csgraph.connected_components(self._matrix, connection="strong")[0] > 1:
+            return True
+        return bool(csgraph.dijkstra(self._matrix, indices=0, unweighted=True).max() > _FAR + 2 * np.log2(size))
 
 
 class _MovesInWords:

@@ -8,6 +8,7 @@ lazy import numpy as np
 from chainbound.cli.common.terminal import say
 from chainbound.errors import InputError
 lazy from chainbound.formats.tables.observations import Readings
+lazy from chainbound.formats.tables.titles import means
 lazy from chainbound.numerics.arrays import Ints
 
 
@@ -29,6 +30,10 @@ def in_sequences(readings: Readings, by_first_extra: bool) -> tuple[Readings, li
     count = len(readings.lines)
     if not by_first_extra:
         return readings, [count], np.arange(count)
+    if means(last := readings.extras[0][-1], "total") and readings.extras[0].count(last) == 1 < count:
+        raise InputError(
+            f"Line {readings.lines[-1]} is a sequence of one row, named {last!r}. If it is a sum, delete it."
+        )
     numbers = {name: number for number, name in enumerate(dict.fromkeys(readings.extras[0]))}
     sequences = np.fromiter(map(numbers.__getitem__, readings.extras[0]), int, count)
     order = sequences.argsort(kind="stable")

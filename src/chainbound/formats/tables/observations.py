@@ -225,7 +225,7 @@ class _Reader:
         others = [column_at(name, titles) for name in self._extras]
         chosen = [at for span in self._columns for at in columns_in(span, titles)]
         chosen = chosen or [at for at, title in enumerate(titles) if title and at >= index_width and at not in others]
-        if self._features and set(self._features) <= {titles[at] for at in chosen}:
+        if self._features and {*map(str.casefold, self._features)} <= {titles[at].casefold() for at in chosen}:
             chosen = [column_at(name, titles) for name in self._features]
         if len(set(chosen)) < len(chosen):
             raise InputError(f"The columns {listing(self._columns, 12)} overlap. Name each one once.")

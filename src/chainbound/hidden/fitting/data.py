@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from operator import length_hint
 from typing import Any, get_args
 
 import numpy as np
@@ -95,10 +96,8 @@ def known_states(sequences: list[Any], true_states: list[Any]) -> list[Any]:
     for at, (sequence, states) in enumerate(zip(sequences, true_states, strict=True)):
         with _naming(at, sequences):
             check_same_steps(sequence, states)
-            if len(found := as_names(states, "The true states")) != len(sequence):
-                raise InputError(
-                    f"There are {len(found)} true states for {len(sequence)} observations. Give one a step."
-                )
+            if len(found := as_names(states, "The true states")) != (steps := length_hint(sequence)):
+                raise InputError(f"There are {len(found)} true states for {steps} observations. Give one a step.")
             names += found
     return names
 

@@ -183,6 +183,8 @@ def _positions(truth: list[Any], names: Sequence[Hashable]) -> Ints:
 
 def _with_ends(family: Family[Any], starts: Ints, states: Ints | None) -> tuple[Family[Any], Ints, Ints | None]:
     """With an empty step after each sequence."""
+    if family.count and not (is_observed := np.logical_or.reduceat(family.present, starts[:-1])).all():
+        raise InputError(f"Sequence {is_observed.argmin()} has no observation, so it shows no life. Leave it out.")
     values = family.observations.astype(np.result_type(family.observations, np.asarray(family.gap)))
     longer = replace(family, observations=np.insert(values, starts[1:], family.gap, axis=0))
     return longer, starts + np.arange(len(starts)), None if states is None else np.insert(states, starts[1:], -1)
