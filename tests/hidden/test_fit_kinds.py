@@ -180,6 +180,7 @@ def test_the_command_shows_draws_and_refits_the_model(run, examples, tmp_path):
         ({"n_states": range(2, 10**12)}, "is 2001"),
         ({"n_states": []}, "at least one number"),
         ({"n_states": [1, 2]}, "too few to hold some out"),
+        ({"ends_in": ["a", "b"]}, "one name"),
         ({"ends_in": 1}, "a name of its own"),
         ({"ends_in": "end", "structure": np.eye(3)}, "Sequence 0 ends after 4 steps"),
     ],

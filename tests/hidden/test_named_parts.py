@@ -227,6 +227,7 @@ def test_a_model_of_hmmlearn_that_was_set_by_hand(peer, fields):
         (lambda: cb.score_risks(LEVELS, [0, 1], pd.Series(["ok", pd.NA]), risks=0), "step 1 is missing"),
         (lambda: cb.score_risks(LEVELS, pd.Series(SEEN), pd.Series(TRUE)[::-1], risks=0), "another order"),
         (lambda: cb.fit_hmm(["ACGTTA", "GGATCA"], n_states=2, emission="categorical"), "split it with list"),
+        (lambda: cb.fit_hmm([(1, 2), (1, 2), (2, 3)], n_states=2, emission="categorical"), "a Series of tuples"),
         (lambda: cb.fit_hmm([1, 2], emission="poisson", true_states=[5, 7], n_states=3), "true ones are 5, 7"),
         (lambda: cb.HMM([1, 0], np.float32([[0.9, 0.0999], [0, 1]]), np.eye(2)), "sums to 0.9998"),
     ],

@@ -47,14 +47,17 @@ def is_list_of_sequences(observations: Any, kind: str | None, like: Emission | N
         sizes = set(map(len, observations))
         if sizes == {1} and not _is_run(next(iter(np.asarray(first, object)))):
             return False
-        if len(sizes) > 1 or np.ndim(first) > 1 or (like.width == 1 if like else kind != "gaussian"):
+        if len(sizes) > 1 or np.ndim(first) > 1:
             return True
-        if like is None and isinstance(first, list | tuple) and _LONGEST_VECTOR < len(first) < count:
+        is_short, takes_vectors = len(first) <= _LONGEST_VECTOR, like.width != 1 if like else kind == "gaussian"
+        if takes_vectors and (like is not None or (is_short and len(first) < count)):
+            return False
+        if isinstance(first, list | tuple) and len(first) < count and (is_short or takes_vectors):
             raise InputError(
-                f"The observations are {count:,} lists of {len(first):,} numbers. If each is a sequence, give a list "
-                "of arrays. If each is one step, give one array."
+                f"The observations are {count:,} lists of {len(first):,} values. If each is a sequence, give a list "
+                "of arrays. If each is one step, give one array, or a Series of tuples."
             )
-        return like is None and (len(first) > _LONGEST_VECTOR or len(first) >= count)
+        return True
     return False
 
 

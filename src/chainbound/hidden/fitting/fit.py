@@ -124,6 +124,8 @@ def _check_options(
     emission: Any, start: Any, structure: Any, covariance: Any, components: Any, ends_in: Any, features: Any
 ) -> None:
     """An option that would have no effect is refused."""
+    if not isinstance(ends_in, Hashable):
+        raise InputError(f"ends_in is {ends_in!r:.60}. Give one name.")
     if start is not None:
         if not isinstance(start, HMM):
             raise InputError(f"The start is {start!r:.60}. Give an HMM, such as an earlier fit's `hmm`.")
@@ -138,7 +140,7 @@ def _check_options(
 
 
 def _fixed_parts(fixed: str | Iterable[str], start: HMM | None) -> frozenset[str]:
-    parts = [fixed] if isinstance(fixed, str) else list(fixed)
+    parts = [fixed] if isinstance(fixed, str) else list(fixed or ())
     if parts and start is None:
         raise InputError(f"{listing(parts)} cannot be fixed without values. Give a model to start from.")
     own = running_part(start.emission).parameters if start else ()
