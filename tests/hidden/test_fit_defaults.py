@@ -35,7 +35,8 @@ def test_f48_each_mode_of_an_appliance_keeps_its_own_variance(shared, run, tmp_p
 def test_f48_a_variance_does_not_depend_on_a_far_state(far, is_known):
     states = np.tile(np.repeat([0, 1, 2], 50), 4)
     seen = noisy([0, 1, far], [0.1, 0.1, 20], states)
-    fit = cb.fit_hmm(seen, n_states=3, emission="gaussian", true_states=states if is_known else None, restarts=3)
+    options = {"true_states": states if is_known else None, "restarts": 3, "max_iterations": 100}
+    fit = cb.fit_hmm(seen, n_states=3, emission="gaussian", **options)
     assert fit.hmm.emission.covariances == pytest.approx([seen[states == at].var() for at in range(3)], rel=1e-6)
 
 
