@@ -1,16 +1,22 @@
 """The two ends of a controller's best value: where the rows turn out lowest, and where they turn out highest."""
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats
+from chainbound.numerics.arrays import Floats, Mask
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import CHOICE
+from chainbound.runtime.workers import run_each
 from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.games.discounted import by_contraction
 from chainbound.solve.games.game import Game
 from chainbound.solve.games.strategies import by_strategy_iteration
+from chainbound.solve.graph.components import Components, components
 from chainbound.solve.objective import End, Objective
 from chainbound.solve.reductions.cost_equation import equation_of
 
@@ -26,9 +32,16 @@ class Controlled:
 
     @cached_property
     def _posed(self) -> tuple[Game, Problem]:
-        """For the end at which the rows side with the controller."""
+        """For the end at which the rows side with the controller. Meanwhile, components are found that mostly fit."""
         game = Game(equation_of(self._sets, self._objective, self._objective.aim), self._objective)
-        return game, game.pose(game.equation.rows, self._objective.aim)
+        rows, moving = game.equation.rows, game.equation.moving
+        jobs: list[Callable[[], Any]] = [
+            partial(game.pose, rows, self._objective.aim),
+            partial(components, rows, moving),
+        ]
+        problem, cycles = run_each(call, jobs, size=len(rows.indices))
+        is_fit = problem.leaders is None and _is_union(cycles, problem.free)
+        return game, replace(problem, cycles=cycles) if is_fit else problem
 
     def end(self, sense: int, _: Floats | None = None) -> End:
         sets, objective, aim = self._sets, self._objective, self._objective.aim
@@ -43,3 +56,8 @@ class Controlled:
                 return by_strategy_iteration(game, np.where(opposing, sense, aim), self._tolerance)
         problem = self._posed[1] if is_shared else game.pose(rows, aim)
         return game.end(game.solve(problem, rows, opposing, self._tolerance), aim)
+
+
+def _is_union(cycles: Components, nodes: Mask) -> bool:
+    changes = np.flatnonzero(np.diff(nodes[cycles.order]))
+    return bool((cycles.label[cycles.order[changes]] != cycles.label[cycles.order[changes + 1]]).all())
