@@ -169,6 +169,46 @@ def test_a_ball_that_could_give_up_its_exit():
     oracle.assert_encloses(pickle.loads(pickle.dumps(bounds)), [0, 1, 1], [0, 1, 1])
 
 
+@pytest.mark.parametrize("within", [None, 2])
+@pytest.mark.parametrize(("count", "waiting"), [("start", 4), ("half", 2), ("end", 0)])
+def test_under_a_policy_an_action_is_still_paid_at_the_start(count, waiting, within):
+    go = cb.Chain.from_matrix([[0, 1], [0, 1]])
+    model = cb.MDP.from_chains({"a": go, "b": go})
+    bounds = cb.expected_cost(model, 4, 1, within, count=count, action_cost={"a": 1, "b": 10}, aim="min")
+    assert bounds.under("b")[0] == pytest.approx((10 + waiting,) * 2)
+    assert bounds.under([[1, 0], [0, 0]])[0] == pytest.approx((10 + waiting,) * 2)
+    assert bounds.loss("b")[0] == pytest.approx(9)
+
+
+def test_costs_whose_sum_overflows_are_refused_under_a_policy():
+    with pytest.warns(cb.ToleranceWarning):
+        bounds = cb.expected_cost(machine(), 1e308, within=1, action_cost={"wait": 1e308, "repair": 1e308}, aim="min")
+    with pytest.raises(cb.InputError, match="finite amounts"):
+        bounds.under("wait")
+
+
+def test_with_a_step_limit_a_sure_hit_beats_one_that_rounds_to_it():
+    nearly, surely = (
+        cb.Chain.from_intervals([[0, 0.5], [0, 1]], [[1e-17, 1], [0, 1]]),
+        cb.Chain.from_matrix([[0, 1]] * 2),
+    )
+    bounds = cb.hitting_probability(cb.MDP.from_chains({"nearly": nearly, "surely": surely}), 1, within=1, aim="max")
+    assert bounds.policy("lower")[0] == ["surely"]
+    assert cb.verify(bounds)
+
+
+def test_gymnasiums_outcomes_are_merged_without_cancellation():
+    table = [[[(0.25, 0, 1e17, True), (0.5, 0, 1, True), (0.25, 0, -1e17, True)], [(1 / 21, 0, 0.25, True)] * 21]]
+    bounds = cb.expected_cost(cb.MDP.from_arrays(table, layout="gymnasium"), "reward", within=1, aim="max")
+    assert bounds[0] == pytest.approx((0.5, 0.5))
+
+
+def test_a_kl_ball_that_could_close_a_loop():
+    chain = cb.Chain.from_matrix([[1, 0], [0.125, 0.875]], uncertainty=cb.KLDivergence(0.3))
+    bounds = cb.hitting_time(cb.MDP.from_chains({"a": chain, "b": chain}), 0, aim="max")
+    assert bounds[1] == pytest.approx(cb.hitting_time(chain, 0)[1])
+
+
 def test_an_action_is_offered_only_where_it_was_counted():
     counts = {"a": [[5, 1, 0], [0, 0, 0], [0, 0, 0]], "b": [[3, 3, 0], [0, 0, 0], [0, 0, 0]]}
     model = cb.MDP.from_counts(counts, STATES, absorbing="failed")

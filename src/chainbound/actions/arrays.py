@@ -1,6 +1,10 @@
 """Models with actions from other libraries' arrays. With as many actions as states, shapes do not tell the layout."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from fractions import Fraction
+from itertools import starmap
+from operator import mul
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -107,6 +111,7 @@ def _amounts(given: Any, layout: Layout, pairs: Any, flat: _Flat) -> Rewards | N
     """In the order of the flat rows. Amounts on choices are always states x actions, as in every library."""
     if given is None:
         return None
+    given = given.toarray() if sparse.issparse(given) and layout != "pairs" and given.ndim < 3 else given
     size, n_actions = flat.matrix.shape[1], int(flat.actions.max()) + 1
     none, is_listed = np.zeros((size, 2)), isinstance(given, list | tuple | np.ndarray) and np.ndim(given[:1]) > 0
     on_edges = sparse.issparse(given) or (is_listed and any(map(sparse.issparse, given[:1])))
@@ -141,21 +146,25 @@ def _entries(matrix: sparse.csr_array) -> Entries:
 
 def _from_gymnasium(table: Any) -> tuple[Any, Any, tuple[Ints, Ints]]:
     """Probabilities, rewards and pairs. Outcomes that share a successor are added, and get their mean reward."""
-    end, pairs, outcomes = len(table), list[Any](), list[Any]()
+    end, pairs = len(table), list[tuple[int, int]]()
+    outcomes = defaultdict[tuple[int, int], list[tuple[Fraction, Fraction]]](list)
     try:
         for state in range(end):
-            for action, listed in (
-                table[state].items() if isinstance(table[state], Mapping) else enumerate(table[state])
-            ):
-                outcomes += [(len(pairs), end if is_over else to, p, reward) for p, to, reward, is_over in listed]
+            actions = table[state].items() if isinstance(table[state], Mapping) else enumerate(table[state])
+            for action, listed in actions:
+                for mass, to, reward, is_over in (each for each in listed if each[0]):
+                    outcomes[len(pairs), end if is_over else to].append(
+                        (Fraction(float(mass)), Fraction(float(reward)))
+                    )
                 pairs.append((state, action))
-        rows, targets, masses, amounts = np.array([*outcomes, (len(pairs), end, 1, 0)], float).T
-        places, shape = (rows.astype(int), targets.astype(int)), (len(pairs) + 1, end + 1)
-        matrix, totals = (sparse.csr_array((values, places), shape) for values in (masses, masses * amounts))
-    except (LookupError, TypeError, ValueError) as error:
+        outcomes[len(pairs), end].append((Fraction(1), Fraction(0)))
+        masses = [sum(mass for mass, _ in each) for each in outcomes.values()]
+        means = [sum(starmap(mul, each)) / mass for each, mass in zip(outcomes.values(), masses, strict=True)]
+        places, shape = tuple(np.array(list(outcomes), int).T), (len(pairs) + 1, end + 1)
+        matrix, rewards = (sparse.csr_array((np.array(values, float), places), shape) for values in (masses, means))
+    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(
             f"Gymnasium's table needs lists of (probability, next, reward, terminated) at [state][action]: {error}"
         ) from None
-    totals.data = np.divide(totals.data, matrix.data, out=np.zeros(matrix.nnz), where=matrix.data > 0)
-    states, actions = np.array([*pairs, (end, 0)]).T
-    return matrix, totals, (states, actions)
+    states, codes = np.array([*pairs, (end, 0)]).T
+    return matrix, rewards, (states, codes)

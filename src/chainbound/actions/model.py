@@ -178,7 +178,9 @@ class MDP(Model):
                 each[0] for each in Named(self.choices, chosen if unobserved else []) if each in unobserved
             ),
             notes=self.notes,
-            rewards={name: rewards_under(each, self.choices, chosen) for name, each in self.rewards.items()},
+            rewards={
+                name: rewards_under(each, self.choices, chosen).on_states() for name, each in self.rewards.items()
+            },
             counts=None if self.counts is None else self.counts[chosen],
             step=self.step,
         )
@@ -208,11 +210,12 @@ class MDP(Model):
 
 
 def rewards_under(rewards: Rewards, choices: Choices, chosen: Ints) -> Rewards:
-    """For the chain that makes these choices. Each one's amount joins that of its state."""
+    """For the chain that makes these choices. Each state keeps the amount of its one choice."""
     sources = choices.owners[rewards.transitions[:, 0]]
     kept = chosen[sources] == rewards.transitions[:, 0]
     return Rewards(
-        rewards.states + rewards.choices[chosen] if len(rewards.choices) else rewards.states,
+        rewards.states,
         np.c_[sources, rewards.transitions[:, 1]][kept],
         rewards.amounts[kept],
+        rewards.choices[chosen[: len(rewards.choices)]],
     )

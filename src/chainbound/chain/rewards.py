@@ -60,6 +60,11 @@ class Rewards:
         states[own] += np.c_[products.min(axis=(1, 2)), products.max(axis=(1, 2))]
         return Rewards(states, self.transitions[~is_loop], self.amounts[~is_loop])
 
+    def on_states(self) -> Rewards:
+        """Where each state has one choice: with that one's amount added to its own."""
+        with np.errstate(over="ignore"):  # `check` refuses that
+            return Rewards(self.states + self.choices, self.transitions, self.amounts) if len(self.choices) else self
+
     def repeated(self, count: int) -> Rewards:
         """For so many chains side by side."""
         transitions = (self.transitions + len(self.states) * np.arange(count)[:, None, None]).reshape(-1, 2)

@@ -155,6 +155,8 @@ class Bounds[M: Model = Chain](Tabular):
         """The question, the bounds and their certificate as plain data, which is all that `verify` reads."""
         if self._ends[0].witness is None:
             raise VerificationError(_NO_EVIDENCE)
+        if self._objective.choices is not None and not self._objective.aim:
+            raise VerificationError("Under a policy, costs of actions keep a certificate only if count is 'start'.")
         claims = statement_of(self._objective) | {"lower": self.lower, "upper": self.upper, "error": self.error}
         if self._objective.aim:
             claims["policies"] = {"lower": self.policy("lower").positions, "upper": self.policy("upper").positions}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chainbound.actions.choices import Choices
 from chainbound.actions.model import MDP, rewards_under
 from chainbound.actions.policy import Policy
 from chainbound.arguments.checks import whole_number
@@ -74,6 +75,11 @@ def question_under(model: MDP, objective: Objective, given: Any) -> tuple[Chain,
     if (rewards := objective.rewards) is None:
         return chain, plain
     runs = [rewards_under(rewards, model.choices, chosen) for chosen, _ in policy.runs()]
+    if objective.count == "start" or not rewards.choices.any():
+        runs = [each.on_states().check("The cost under the policy", model.states) for each in runs]
+    else:  # an action is paid for at the start all the same, so the chain keeps its one choice in each state
+        states = np.arange(len(model.states))
+        plain = replace(plain, choices=Choices.of(model.states, states, [""], np.zeros_like(states)))
     return chain, replace(plain, rewards=runs[0], period_rewards=tuple(runs) if chain.periods else ())
 
 

@@ -70,9 +70,8 @@ def best_matrix(equation: Equation, values: Floats, sense: int) -> Any:
     return as_matrix(rows, _best_masses(rows, np.arange(rows.n_nodes), values, sense))
 
 
-def best_positions(equation: Equation, values: Floats, sense: int) -> Ints:
-    """The controller's choices in that step."""
-    rows, values = equation.rows, with_helper_values(equation, values, sense)
+def best_positions(rows: Rows, values: Floats, sense: int) -> Ints:
+    """The controller's choices, from the values of all nodes."""
     return positions_in(rows, _best_masses(rows, np.flatnonzero(rows.kinds == CHOICE), values, sense))
 
 

@@ -81,7 +81,7 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
         first, error = start if remembers else 0, 0.0
         if width == 1 or (has_choices and rows.kinds[node] == CHOICE):  # all mass goes to one successor
             for column in range(columns):
-                later = flat[unsigned(columns * rows.indices[unsigned(start)] + column)]
+                later: float = flat[unsigned(columns * rows.indices[unsigned(start)] + column)]
                 later = later if width == 1 else _best_choice(rows, start, width, sign, values, column)
                 error = error_of(COST_ROUNDINGS + 1) * (abs(later) + abs(cost)) + UNDERFLOW if cost else 0.0
                 value = cost + later + (0.0 if columns == 1 else error if column else -error)

@@ -67,11 +67,21 @@ class Recursion:
 
     def positions(self, steps_after: int | None) -> Ints:
         """A controller's best choices for such a step, or with None for each step of the one stage."""
-        equation, steps = self.stages[0]
+        (equation, steps), sign = self.stages[0], self._sign
+        equation = replace(equation, costs=-equation.costs) if sign < 0 else equation
+        chooser = Chooser.of(equation, self.sense * (sign or 1), in_order(equation)[0])
+
+        def best(later: Floats) -> Ints:
+            """The helpers take the same step as in a run, so that only an exact 0 or 1 counts as one."""
+            later = equation.rows.padded(later, 0)
+            values = sign * later if sign else np.c_[later, later]
+            chooser.step(values, values.copy())
+            return best_positions(equation.rows, self._plain(values), self.sense)
+
         if steps_after is not None:
-            return best_positions(equation, self._values_of(self._last(steps_after)), self.sense)
-        later = (values for progress in self._run(record=True) for values in self._plain(progress.values))
-        found = [best_positions(equation, values, self.sense) for values in islice(chain([self.final], later), steps)]
+            return best(self._values_of(self._last(steps_after)))
+        every = (values for progress in self._run(record=True) for values in self._plain(progress.values))
+        found = list(map(best, islice(chain([self.final], every), steps)))
         return np.array(found[::-1], np.int32).reshape(steps, len(self.final))
 
     def at_helpers(self, steps_after: int) -> Enclosure:

@@ -8,7 +8,7 @@ import numpy as np
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.rounding import Enclosure, exponent_of
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import GREATEST, LEAST, Rows
+from chainbound.rows.table import GREATEST, LEAST, SHARED, Rows
 from chainbound.solve.equation import NO_COST, ONE_A_STEP
 from chainbound.solve.fixpoint.certify import Workspace
 from chainbound.solve.fixpoint.oracles import solve_with_oracles, structural_members
@@ -79,8 +79,8 @@ def _time(reach: Reachability, sense: int) -> Problem:
         return reach.fewest if rows is reach.rows else distances(reach.into, target, finite)
 
     def guess() -> Floats:
-        if rows.depth and sense == GREATEST:  # a helper that may go anywhere is no short cut for the slowest policy
-            return distances(reach.into, target, np.diff(rows.indptr) < rows.n_states).astype(float)
+        if sense == GREATEST and (hubs := rows.owners == SHARED).any():  # they are no short cut for the slowest policy
+            return distances(reach.into, target, np.append(np.ones(rows.n_states, bool), ~hubs)).astype(float)
         return moves().astype(float)
 
     fewest = ~target if reach.graph_is_fixed else moves()
