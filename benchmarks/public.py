@@ -105,7 +105,7 @@ def storm(chain, query, limit, bounds=None):
     """Its time, or None if it was stopped, and a remark on its answer."""
     context = multiprocessing.get_context("fork")
     results, sender = context.Pipe(duplex=False)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=cb.LossWarning):
         (cb.write_mdp if isinstance(chain, cb.MDP) else cb.write_chain)(chain, path := Path(folder, "model.umb"))
         process = context.Process(target=_check, args=(path, query, chain.rows.has_one_member_each, sender))
         process.start()

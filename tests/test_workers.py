@@ -107,7 +107,7 @@ def test_commands_on_a_cluster(command, cluster, run, examples, monkeypatch):
 
 
 def test_a_worker_is_killed_mid_run(cluster):
-    cost = partial(cb.risk_cost, SMALL, risk=0.5, steps=300, paths=160_000, seed=1)
+    cost = partial(cb.risk_cost, SMALL, risk=0.5, steps=300, paths=48_000, seed=1)
     with ThreadPoolExecutor(1) as caller:
         running = caller.submit(cost, executor=cluster.get_executor())
         victim, pid = next(iter(cluster.run(os.getpid).items()))

@@ -174,10 +174,9 @@ def test_remaining_life_uses_the_ordinary_filter(run, examples):
     result = run("filter", examples / "pump.json", *options.split(), input="2\n3\n4\n")
     last = list(csv.DictReader(io.StringIO(result.stdout)))[-1]
     hmm = cb.read_hmm(examples / "pump.json")
-    time = cb.hitting_time(cb.Chain.from_matrix(hmm.transition, uncertainty=cb.Relative(0.2)), 2)
-    weights = cb.filter_states(hmm, [2, 3, 4]).weights[-1]
-    assert [float(last["time_lower"]), float(last["time_upper"])] == pytest.approx(
-        [weights @ time.lower, weights @ time.upper]
-    )
+    chain = cb.Chain.from_matrix(hmm.transition, hmm.states, cb.Relative(0.2))
+    time, weights = cb.hitting_time(chain, "failing"), cb.filter_states(hmm, [2, 3, 4]).weights[-1]
+    whole = cb.filter_bounds(hmm, [2, 3, 4], chain, time)
+    assert [float(last["time_lower"]), float(last["time_upper"])] == pytest.approx([whole.lower[-1], whole.upper[-1]])
+    assert whole.lower[-1] < weights @ time.lower < weights @ time.upper < whole.upper[-1]
     assert 0 < float(last["within_10_lower"]) < float(last["within_10_upper"]) < 1
-    assert "future steps" in result.stderr

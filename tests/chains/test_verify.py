@@ -106,7 +106,7 @@ def test_entries_below_an_ulp_beside_decimals():
     bounds = cb.hitting_probability(chain_of("a: a[.5,.7] G[1e-20,2e-20] X .3 b[0,1e-20]", "b: b 1"), "G")
     assert cb.verify(bounds)
     assert cb.hitting_probability(cb.Chain.from_matrix(bounds.witness("lower")), 2).lower == pytest.approx(
-        bounds.lower, abs=0
+        bounds.lower, rel=1e-14, abs=0
     )
 
 

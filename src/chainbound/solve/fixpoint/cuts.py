@@ -19,7 +19,7 @@ from chainbound.solve.step import Chooser
 _MARGIN = 16 * UNIT  # of a cut's value, by which it is aimed outward. Half of that may stay unsolved.
 _ALLOWANCE = 1.5  # errors, by which each row is moved outward in the first round
 _MAX_ITERATIONS, _MAX_POLICIES = 200, 100
-_BREAKDOWNS = 2  # of BiCGStab, after each of which it starts again from one more pass
+_BREAKDOWNS = 4  # of BiCGStab, after each of which it starts again from one more pass
 _ROUGH = 1e-2  # what a solve may leave of the defects, while the policy still changes
 _PASSES = 3  # between two solves, while the policy still changes
 _NOISE = 1e-12  # the relative defect below which rounding may keep the policy changing
@@ -161,14 +161,14 @@ def _settle(chooser: Chooser, room: Room, size: int, goal: Goal, now: Round, is_
 
 @kernel
 def _solve(room: Room, size: int, accuracy: float, floor: float) -> bool:
-    """Remove the defects under the present policy, by the factor `accuracy` or down to the `floor`."""
+    """Shrink the defects under the present policy by the factor `accuracy` or to the `floor`, or else by half."""
     if room.counts[1] < 0:
         room.counts[1] = _pass_through(room, size)
     ends, slots, masses, outputs, sizes, work = room.whole
     system, vectors = Pass(ends[: room.counts[1]], slots, masses, outputs, sizes, work), room.vectors
     unit, initial = start(vectors, size, room.shadow)
     goal = max(accuracy**2 * initial, (floor / unit) ** 2)
-    if not (initial <= goal or iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS)) <= goal):
+    if not (initial <= goal or iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS)) <= max(goal, initial / 4)):
         return False
     for cut in range(size):
         room.condensed.values[1 + cut] += unit * sizes[cut] * vectors[0, cut]

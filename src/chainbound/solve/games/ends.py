@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Mask
+from chainbound.numerics.arrays import Floats
 from chainbound.rows.sets import RowSets
 from chainbound.rows.table import CHOICE
 from chainbound.runtime.workers import run_each
@@ -16,7 +16,7 @@ from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.games.discounted import by_contraction
 from chainbound.solve.games.game import Game
 from chainbound.solve.games.strategies import by_strategy_iteration
-from chainbound.solve.graph.components import Components, components
+from chainbound.solve.graph.components import components
 from chainbound.solve.objective import End, Objective
 from chainbound.solve.reductions.cost_equation import equation_of
 
@@ -32,7 +32,7 @@ class Controlled:
 
     @cached_property
     def _posed(self) -> tuple[Game, Problem]:
-        """For the end at which the rows side with the controller. Meanwhile, components are found that mostly fit."""
+        """For the end at which the rows side with the controller. Its components are found meanwhile."""
         game = Game(equation_of(self._sets, self._objective, self._objective.aim), self._objective)
         rows, moving = game.equation.rows, game.equation.moving
         jobs: list[Callable[[], Any]] = [
@@ -40,8 +40,9 @@ class Controlled:
             partial(components, rows, moving),
         ]
         problem, cycles = run_each(call, jobs, size=len(rows.indices))
-        is_fit = problem.leaders is None and _is_union(cycles, problem.free)
-        return game, replace(problem, cycles=cycles) if is_fit else problem
+        return game, problem if problem.leaders is not None else replace(
+            problem, cycles=cycles.restricted(problem.free)
+        )
 
     def end(self, sense: int, _: Floats | None = None) -> End:
         sets, objective, aim = self._sets, self._objective, self._objective.aim
@@ -56,8 +57,3 @@ class Controlled:
                 return by_strategy_iteration(game, np.where(opposing, sense, aim), self._tolerance)
         problem = self._posed[1] if is_shared else game.pose(rows, aim)
         return game.end(game.solve(problem, rows, opposing, self._tolerance), aim)
-
-
-def _is_union(cycles: Components, nodes: Mask) -> bool:
-    changes = np.flatnonzero(np.diff(nodes[cycles.order]))
-    return bool((cycles.label[cycles.order[changes]] != cycles.label[cycles.order[changes + 1]]).all())

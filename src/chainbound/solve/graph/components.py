@@ -46,6 +46,18 @@ class Components(NamedTuple):
         kept = _room(self.label, int(size))
         return kept._replace(starts=kept.starts[: _keep(self, nodes, kept) + 1])
 
+    def restricted(self, nodes: Mask) -> Components:
+        """Without the other nodes. What is left of a component may fall apart, but its order and cuts still serve."""
+        is_kept = nodes[self.order]
+        if is_kept.all():
+            return self
+        order, cuts = self.order[is_kept], self.cuts[is_kept]
+        starts = np.flatnonzero(np.diff(self.label[order], prepend=-1, append=-1)).astype(np.int32)
+        cuts[starts[1:][np.diff(starts) > 1] - 1] = True
+        return Components(
+            np.where(nodes, self.label, np.int32(-1)), order, starts if len(order) else self.starts[:1], cuts
+        )
+
     def in_rising_order(self) -> Components:
         """With the user's order within each component, which is often banded. Then any node may be a cut."""
         if self.are_single():
