@@ -22,6 +22,7 @@ _MAX_ITERATIONS, _MAX_POLICIES = 200, 100
 _BREAKDOWNS = 4  # of BiCGStab, after each of which it starts again from one more pass
 _ROUGH = 1e-2  # what a solve may leave of the defects, while the policy still changes
 _PASSES = 3  # between two solves, while the policy still changes
+_FEW_CUTS = 24  # up to this, a close solve costs no more than a rough one
 _NOISE = 1e-12  # the relative defect below which rounding may keep the policy changing
 _LEAST_SIZE = 1e-290
 
@@ -139,7 +140,7 @@ def _settle(chooser: Chooser, room: Room, size: int, goal: Goal, now: Round, is_
                 sizes[cut] = max(abs(old[cut]), abs(new)) + now.scale + _LEAST_SIZE
                 defects[cut] = new - old[cut] + margin * sizes[cut]
             changed += latest
-            if latest <= size // 64:
+            if latest <= size // 64 or size <= _FEW_CUTS:
                 break
         for cut in range(size):
             distance = max(distance, abs(defects[cut]) / sizes[cut])
@@ -148,7 +149,7 @@ def _settle(chooser: Chooser, room: Room, size: int, goal: Goal, now: Round, is_
         room.counts[1] = -1 if changed else room.counts[1]
         if distance <= abs(margin) / 2 or (before / 2 < distance < _NOISE and not changed):
             return True
-        is_settled, before = is_linear or not (changed or is_first), distance
+        is_settled, before = is_linear or size <= _FEW_CUTS or not (changed or is_first), distance
         accuracy = _MARGIN if is_settled else _ROUGH
         if not _solve(room, size, accuracy, 0.0 if is_first else abs(margin) * max(size**0.5 / 16, 0.25)):
             failures += 1
