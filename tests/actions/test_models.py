@@ -14,7 +14,10 @@ import chainbound as cb
 import games
 import kinds
 import oracle
+from chainbound.numerics.kernels import interpreted
+from chainbound.solve.equation import Equation
 from chainbound.solve.games import discounted, ends, strategies
+from chainbound.solve.step import Chooser, step_at
 
 STATES = ["good", "worn", "failed"]
 WAIT = [[0.75, 0.25, 0], [0, 0.5, 0.5], [0, 0, 1]]
@@ -267,3 +270,11 @@ def test_a_contraction_accepts_only_the_right_values(monkeypatch, shift):
     exact = games.best_ends(games.ranges_by_policy(model, partial(games.totals, until=(), kept=Fraction(4, 5))), "min")
     oracle.assert_encloses(cb.expected_cost(games.built(model), "reward", discount=0.25, aim="min"), *exact)
     assert [end is not None for end in found] == [shift == 0]
+
+
+def test_a_step_without_a_policy_guards_each_row_by_its_own_masses():
+    rows = cb.Chain.from_matrix([[1, 0, 0], [0, 1, 0], [1e-17, 1, 0]]).rows.table
+    chooser = Chooser.of(Equation(rows=rows, moving=np.ones(3, bool)), 1, np.array([2], np.uint32))
+    ahead = np.zeros(3)
+    interpreted(step_at)(chooser, chooser.nodes, np.array([0.0, 1.0, 0.0]), ahead)  # which checks every index
+    assert 0.99 < ahead[2] < 1

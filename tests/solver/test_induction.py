@@ -82,3 +82,12 @@ def test_a_tiny_cost_beside_a_gain_that_it_cannot_reach_is_verified():
     rest = [[0, 0.5, 0, 0.5], [0, 0, 0, 1], [0, 0, 0, 1]]
     chain = cb.Chain.from_intervals([[0, 0, 0, 0], *rest], [[1, 1, 0, 0], *rest])
     assert cb.verify(cb.expected_cost(chain, [0, 1e-16, -1, 0], 3))
+
+
+@pytest.mark.usefixtures("by_induction_alone")
+def test_a_long_cycle_that_is_gone_round_often_gets_the_least_margin():
+    size, rare = 100, 2.0**-14
+    matrix = np.eye(size + 2, k=1)
+    matrix[size - 1, [0, size, size + 1]], matrix[size:] = (1 - 2 * rare, rare, rare), np.eye(size + 2)[size:]
+    exact = [Fraction(1, 2)] * size + [1, 0]
+    oracle.assert_encloses(cb.hitting_probability(cb.Chain.from_matrix(matrix), size), exact, exact)

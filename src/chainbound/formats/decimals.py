@@ -25,13 +25,14 @@ _POWERS = np.array(
 def plain_ends(texts: Sequence[str]) -> Floats:
     """Texts x 2: the ends of each plain number or interval. Both are NaN where a text needs a closer look."""
     ends, data = np.full((len(texts), 2), np.nan), "\n".join(texts).encode(errors="replace") + b"\n"
-    if data.count(b"\n") == len(texts):
-        _fill_ends(np.frombuffer(data, np.uint8), ends)
+    if _fill_ends(np.frombuffer(data, np.uint8), ends) < len(data):  # some text holds a line break
+        ends[:] = np.nan
     return ends
 
 
 @kernel
-def _fill_ends(data: Ints, ends: Floats) -> None:
+def _fill_ends(data: Ints, ends: Floats) -> int:
+    """Returns how many bytes it has read."""
     at = 0
     for line in range(len(ends)):
         is_negative = data[at] == _MINUS and data[at + 1] != _OPEN
@@ -41,6 +42,7 @@ def _fill_ends(data: Ints, ends: Floats) -> None:
         while data[at] != NEWLINE:
             at += 1
         at += 1
+    return at
 
 
 @device

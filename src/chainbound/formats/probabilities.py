@@ -165,7 +165,7 @@ class Transitions:
     def _check(self, names: Sequence[Hashable]) -> None:
         lower, upper = self.ends.T
         states = self._states_of(self.sources)
-        outside = (np.minimum(states, self.targets) < 0) | (np.maximum(states, self.targets) >= len(names))
+        outside = (states < 0) | (self.targets < 0) | (states >= len(names)) | (self.targets >= len(names))
         wrong = outside | ~self.are_valid()
         if wrong.any():
             at = int(wrong.argmax())

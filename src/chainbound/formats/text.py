@@ -10,6 +10,7 @@ import tarfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def read_utf8(path: FilePath) -> bytes:
 def _content(path: FilePath) -> bytes:
     data = read_bytes(Path(path))
     if data[257:262] == b"ustar":  # Storm wraps the file that it compresses in a tar archive
-        data, *others = archive_members(data).values() or [b""]
+        data, *others = list(map(bytes, archive_members(data).values())) or [b""]
         if others:
             raise InputError("The archive holds several files. Unpack it, and name the model's file.")
     if data in _EMPTY or data.isspace():
@@ -88,8 +89,7 @@ def chunks_of(text: str, start: int = 0) -> Iterator[str]:
 
 def lines_of(text: str, start: int = 0) -> Iterator[str]:
     """The lines with their endings, whatever those are, without a copy of the whole."""
-    for chunk in chunks_of(text, start):
-        yield from io.StringIO(chunk, newline="")
+    return chain.from_iterable(io.StringIO(chunk, newline="") for chunk in chunks_of(text, start))
 
 
 def read_bytes(path: Path) -> bytes:
@@ -110,10 +110,11 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def archive_members(data: bytes) -> dict[str, bytes]:
+def archive_members(data: bytes) -> dict[str, memoryview]:
     try:
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
             files = [member for member in archive if member.isfile()]
     except (tarfile.TarError, ValueError, OverflowError) as error:
         raise InputError(f"The archive cannot be read: {error}. Check that it is whole.") from None
-    return {each.name.removeprefix("./"): data[each.offset_data : each.offset_data + each.size] for each in files}
+    whole = memoryview(data)
+    return {each.name.removeprefix("./"): whole[each.offset_data : each.offset_data + each.size] for each in files}

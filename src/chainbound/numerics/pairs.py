@@ -66,6 +66,11 @@ def pair(low: float, high: float) -> Floats:
     return np.array([low, high])
 
 
+@lowered_by(_as(types.float64, lambda b, values: b.extract_element(values, _LANE(0))))
+def low_of(values: Floats) -> float:
+    return float(values[0])
+
+
 @lowered_by(_as(types.float64, lambda b, values: b.extract_element(values, _LANE(1))))
 def high_of(values: Floats) -> float:
     return float(values[1])

@@ -22,6 +22,7 @@ TINIEST = 2.0**-1074
 LARGEST = float(np.finfo(float).max)
 UNDERFLOW = 2.0**-1020
 """More than one row's sum can lose to underflow: it has under 2^32 terms, and each loses a few times TINIEST."""
+_SHORT = 1 - 2.0**-40  # a factor that outweighs a few roundings
 
 
 class Direction(IntEnum):
@@ -155,9 +156,11 @@ def _fill_errors(low: Floats, high: Floats, scale: float, errors: Floats) -> Non
 def _largest_error(low: Floats, high: Floats, scale: float, negligible: float) -> float:
     largest = 0.0
     for i in range(len(low)):
-        error = _error(low[i], high[i], scale)
-        if not error <= largest and not max(high[i], -low[i]) <= negligible:
-            largest = error if error == error else np.inf
+        # Rounding keeps order, so a width below this product has a smaller error. That spares most divisions.
+        if low[i] != high[i] and not high[i] - low[i] < largest * _SHORT * max(low[i], -high[i], scale):
+            error = _error(low[i], high[i], scale)
+            if not error <= largest and not max(high[i], -low[i]) <= negligible:
+                largest = error if error == error else np.inf
     return largest
 
 

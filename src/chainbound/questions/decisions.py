@@ -63,8 +63,7 @@ def ruled_out(model: MDP, objective: Objective, ends: Sequence[End], step: int |
     surely = np.maximum.reduceat(at_worst, choices.offsets[:-1])[choices.owners]
     found = np.flatnonzero((at_best < surely) & (objective.moving & (choices.counts > 1))[choices.owners])
     margins = outward(surely[found] - at_best[found], 1, DOWN)
-    positions = found - choices.offsets[choices.owners[found]]
-    rows = zip(found.tolist(), positions.tolist(), margins.tolist(), strict=True)
+    rows = zip(found.tolist(), choices.positions[found].tolist(), margins.tolist(), strict=True)
     return Records("Actions that are surely not the best", (RuledOut(*choices[at], *more) for at, *more in rows))
 
 

@@ -27,8 +27,8 @@ def has_exact_members(rows: Rows, state: int) -> bool:
 
 
 @device
-def still_best(marks: Ints, start: int, width: int, gains: Floats) -> bool:
-    """Whether no mass can move to a larger gain, in the distribution marked at `marks[start:]`."""
+def still_best(marks: Ints, start: int, width: int, gains: Floats, slack: float) -> bool:
+    """Whether no mass can gain more than `slack` by a move, in the distribution marked at `marks[start:]`."""
     if marks[start] & ONLY:
         return True
     best_open, worst_held, seen = -np.inf, np.inf, 0
@@ -38,13 +38,13 @@ def still_best(marks: Ints, start: int, width: int, gains: Floats) -> bool:
         best_open = rising if rising > best_open else best_open
         worst_held = falling if falling < worst_held else worst_held
         seen |= mark
-    if worst_held < best_open or seen & UNCHECKED:
+    if worst_held + slack < best_open or seen & UNCHECKED:
         return False
     leader = highest = -np.inf
     for i in range(width if seen & MUST_LEAD else 0):
         leader = gains[i] if marks[start + i] & MUST_LEAD else leader
         highest = max(highest, gains[i] if marks[start + i] else -np.inf)
-    return leader >= highest
+    return leader + slack >= highest
 
 
 @pasted

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from chainbound.numerics.arrays import Floats, Ints, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask, unshared
 from chainbound.numerics.exact import new_spill
 from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.rows.ranking import FEW
@@ -267,7 +267,7 @@ class Scratch(NamedTuple):
 
 def scratch_for(rows: Rows) -> Scratch:
     width = int((rows.indptr[1:] - rows.indptr[:-1]).max())
-    gains, masses = np.empty(width), np.empty(width)
-    marks, queue = np.empty(width, np.uint8), np.empty(width + 2 * FEW, np.uint32)
-    keys, hints = np.empty(FEW), np.zeros(rows.n_nodes if len(rows.centres) else 0)
+    gains, masses = unshared(width), unshared(width)
+    marks, queue = unshared(width, np.uint8), unshared(width + 2 * FEW, np.uint32)
+    keys, hints = unshared(FEW), np.zeros(rows.n_nodes if len(rows.centres) else 0)
     return Scratch(gains=gains, masses=masses, marks=marks, queue=queue, keys=keys, spill=new_spill(), hints=hints)

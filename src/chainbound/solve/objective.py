@@ -66,7 +66,7 @@ class Objective:
     def target(self) -> Mask:
         return self.final > 0 if self.quantity in (Quantity.PROBABILITY, Quantity.LONG_RUN) else ~self.moving
 
-    @property
+    @cached_property
     def is_precise(self) -> bool:
         """Whether one matrix has one answer."""
         return self.rewards is None or all(each.is_precise() for each in self.period_rewards or [self.rewards])
@@ -76,7 +76,9 @@ class Objective:
         """Choices x 2, and 0 where the model stops. Empty if no choice has an amount."""
         if self.rewards is None or self.choices is None or not self.rewards.choices.any():
             return np.empty((0, 2))
-        return self.rewards.choices * self.moving[self.choices.owners, None]
+        amounts = self.rewards.choices.copy()
+        amounts[np.flatnonzero(~self.moving[self.choices.owners])] = 0.0
+        return amounts
 
     @cached_property
     def scale(self) -> float:

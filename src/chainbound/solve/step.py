@@ -13,10 +13,12 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.kernels import device, kernel, signed, unsigned
+from chainbound.numerics.pairs import high_of, low_of, pair, pair_at
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of, sum_roundings
 from chainbound.rows.extremes import maximise, still_best
 from chainbound.rows.intervals import fill_member
+from chainbound.rows.segments import Segment, best_end, segment_of
 from chainbound.rows.table import CHOICE, MOST_MASS_ROUNDINGS, ONLY, Rows, Scratch, scratch_for, sense_at
 from chainbound.solve.equation import COST_ROUNDINGS, Equation, cost_at
 from chainbound.solve.policy import NO_POLICY, Policy, adopt, expectation
@@ -73,9 +75,9 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
     masses, marks = (policy.masses, policy.marks) if remembers else (scratch.masses, scratch.marks)
     flat = values.flat
     for place in range(len(nodes)):
+        node = signed(nodes[place])
         if columns == 2 and len(rows.indices) > _CACHED_EDGES:
             _look_ahead(chooser, nodes, place, values, remembers)
-        node = signed(nodes[place])
         start = signed(rows.indptr[node])
         width, sign, cost = rows.indptr[node + 1] - start, sense_at(rows, node, sense), cost_at(rows, costs, node)
         first, error = start if remembers else 0, 0.0
@@ -87,11 +89,27 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
                 value = cost + later + (0.0 if columns == 1 else error if column else -error)
                 _store(rows, values, ahead, node, column, value)
             continue
+        if columns == 2 and width == 2 and not remembers:
+            segment = segment_of(rows, node, start)
+            if segment.is_plain:
+                for column in range(columns):
+                    value = _on_segment(chooser, segment, node, start, values, column)
+                    _store(rows, values, ahead, node, column, value)
+                continue
+        if columns == 2 and is_precise and not is_compensated:
+            if not (remembers and marks[first] & ONLY):
+                fill_member(rows, node, masses, first, scratch.spill)
+                marks[first] = ONLY
+            low, high, is_done = _on_both_columns(chooser, masses, first, start, width, cost, values)
+            if is_done:
+                _store(rows, values, ahead, node, 0, low)
+                _store(rows, values, ahead, node, 1, high)
+                continue
         for column in range(columns):
             for i in range(width):
                 successor = rows.indices[unsigned(start + i)]
                 scratch.gains[i] = sign * flat[unsigned(columns * successor + column)]
-            if error > 0 or not ((remembers or column > 0) and still_best(marks, first, width, scratch.gains)):
+            if error > 0 or not ((remembers or column > 0) and still_best(marks, first, width, scratch.gains, 0.0)):
                 if is_precise:
                     fill_member(rows, node, masses, first, scratch.spill)
                     marks[first] = ONLY
@@ -100,15 +118,50 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
                     adopt(policy, start, width if remembers else 0, scratch)
             mean, magnitude = expectation(masses, first, width, scratch.gains, is_compensated)
             if columns == 1:
-                value = cost + guarded(abs(mean), rows.indices, masses, range(start, start + width), values)
+                value = cost + guarded(abs(mean), rows.indices, masses, first, range(start, start + width), values)
                 worst = error / value if error > worst * value + UNDERFLOW else worst
             else:
-                roundings = step_roundings(rows, width, is_compensated) + 1  # and one in adding the cost
                 is_zero = magnitude == cost == 0 and _has_no_terms(masses, first, width, scratch.gains)
-                total_error = error_of(roundings) * (magnitude + abs(cost)) + error + UNDERFLOW * (not is_zero)
+                total_error = _error(chooser, width, magnitude + abs(cost), is_zero) + error
                 value = cost + sign * mean + (total_error if column else -total_error)
             _store(rows, values, ahead, node, column, value)
     return worst
+
+
+@device
+def _on_segment(chooser: Chooser, segment: Segment, node: int, start: int, values: Floats, column: int) -> float:
+    """The same step without a loop."""
+    rows = chooser.rows
+    sign, cost = sense_at(rows, node, chooser.sense), cost_at(rows, chooser.costs, node)
+    first = values.flat[unsigned(2 * signed(rows.indices[unsigned(start)]) + column)]
+    second = values.flat[unsigned(2 * signed(rows.indices[unsigned(start + 1)]) + column)]
+    mass, other_mass = best_end(segment, sign * first, sign * second)
+    magnitude = abs(mass * first) + abs(other_mass * second) + abs(cost)
+    error = _error(chooser, 2, magnitude, (first == 0) & (second == 0) & (cost == 0))
+    return float(cost + (mass * first + other_mass * second) + (error if column else -error))
+
+
+@device
+def _on_both_columns(
+    chooser: Chooser, masses: Floats, first: int, start: int, width: int, cost: float, values: Floats
+) -> tuple[float, float, bool]:
+    """The same step in one loop, for a row with one member. It will not do for a value that may be exactly 0."""
+    means = magnitudes = pair(0.0, 0.0)
+    for i in range(width):
+        mass = masses[unsigned(first + i)]
+        terms = pair(mass, mass) * pair_at(values, chooser.rows.indices[unsigned(start + i)])
+        means, magnitudes = means + terms, magnitudes + abs(terms)
+    low_magnitude, high_magnitude = low_of(magnitudes) + abs(cost), high_of(magnitudes) + abs(cost)
+    low = cost + low_of(means) - _error(chooser, width, low_magnitude, False)
+    high = cost + high_of(means) + _error(chooser, width, high_magnitude, False)
+    return low, high, (low_magnitude > 0) & (high_magnitude > 0)
+
+
+@device
+def _error(chooser: Chooser, width: int, magnitude: float, is_zero: bool) -> float:
+    """Of a cost plus an expectation. Adding them is one more rounding."""
+    roundings = step_roundings(chooser.rows, width, chooser.is_compensated) + 1
+    return float(error_of(roundings) * magnitude + UNDERFLOW * (not is_zero))
 
 
 @device
@@ -126,6 +179,8 @@ def _look_ahead(chooser: Chooser, nodes: Ints, place: int, values: Floats, remem
     """Fetch in three stages, since each tells where the next must look: a node, its row, and its successors' values."""
     rows, last = chooser.rows, len(nodes) - 1
     node = signed(nodes[unsigned(min(place + 3 * _AHEAD, last))])
+    if abs(node - signed(nodes[unsigned(place)])) == 3 * _AHEAD:  # in a straight line the processor looks ahead itself
+        return
     prefetch(rows.indptr, node)
     prefetch(values, 2 * node)
     prefetch(rows.loop_tails, 2 * node)
@@ -177,13 +232,16 @@ def are_inside(least: float, most: float, terms: int) -> bool:
 
 
 @device
-def guarded(mean: float, indices: Ints, masses: Floats, entries: range, values: Floats) -> float:
-    """A mean of the successors' values that is 0 or 1 only if all that have mass are, and else at least UNDERFLOW."""
+def guarded(mean: float, indices: Ints, masses: Floats, first: int, entries: range, values: Floats) -> float:
+    """A mean of the successors' values that is 0 or 1 only if all that have mass are, and else at least UNDERFLOW.
+
+    The masses of the `entries` lie from `first` on.
+    """
     if are_inside(mean, mean, len(entries)):
         return mean
     bound = 0.0 if mean <= UNDERFLOW else 1.0
     for entry in entries:
-        if masses[entry] > 0 and values.flat[indices[entry]] != bound:
+        if masses[first + (entry - entries.start)] > 0 and values.flat[indices[entry]] != bound:
             return min(max(mean, UNDERFLOW), 1 - UNIT)
     return bound
 

@@ -212,4 +212,7 @@ def _digits(name: object) -> str | None:
 def _plain_names(names: Iterable[Hashable]) -> Sequence[Hashable]:
     if isinstance(names, range | Valuations):
         return names
+    names = tuple(names)
+    if not any(issubclass(kind, np.generic) for kind in set(map(type, names))):
+        return names
     return tuple(name.item() if isinstance(name, np.generic) else name for name in names)

@@ -20,7 +20,7 @@ class _Field(NamedTuple):
 
 
 def unpack_variables(
-    index: Any, files: dict[str, bytes], size: int, without: Container[str]
+    index: Any, files: dict[str, memoryview], size: int, without: Container[str]
 ) -> tuple[Valuations | None, list[str]]:
     """The variables, if there are any, and notes on those that are not kept."""
     classes = ((index.get("valuations") or {}).get("states") or {}).get("classes") or []
@@ -44,7 +44,7 @@ def unpack_variables(
     if not fields:
         return None, notes
     records = np.frombuffer(files[VALUATIONS_FILE], np.uint8).reshape(size, -(-start // 8))
-    return Valuations(size, partial(_columns, records, fields)), notes
+    return Valuations(size, partial(_columns, records.copy(), fields)), notes
 
 
 def pack_variables(valuations: Valuations) -> tuple[dict[str, Any], bytes]:

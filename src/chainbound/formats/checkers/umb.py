@@ -43,7 +43,7 @@ class Archive:
     def __init__(self, data: bytes, without: Container[str] = ()) -> None:
         self._files = files = archive_members(data)
         with naming("index.json"):
-            index = parse_json(files["index.json"].decode())
+            index = parse_json(str(files["index.json"], "utf-8"))
         if index["format-version"] != 1:
             raise InputError(f"The format-version is {index['format-version']!r}. Export it in version 1.")
         self._system, self._annotations = index["transition-system"], index.get("annotations") or {}
@@ -117,7 +117,7 @@ class Archive:
             raise ValueError(f"there are {len(numbers)} actions for {len(owners)} choices")
         if (mapping := files.get(f"{ACTIONS}/string-mapping.bin")) is None:
             return Choices.of(range(self._size), owners, [""], np.zeros(len(owners), np.int32))
-        strings = files[f"{ACTIONS}/strings.bin"]
+        strings = bytes(files[f"{ACTIONS}/strings.bin"])
         names, places = coded(strings[a:b].decode() for a, b in pairwise(np.frombuffer(mapping, "<i8").tolist()))
         return Choices.of(range(self._size), owners, names, places[numbers])
 
@@ -140,7 +140,7 @@ def _as_rates(moves: Transitions, exit_rates: Floats) -> Transitions:
     return replace(moves, ends=moves.ends * exit_rates[moves.sources], are_rates=True)
 
 
-def _values(data: bytes, kind: dict[str, Any], count: int) -> Floats:
+def _values(data: memoryview, kind: dict[str, Any], count: int) -> Floats:
     """Count x 2."""
     name, _, interval = kind["type"].partition("-")
     ends = 2 if interval else 1
@@ -158,7 +158,7 @@ def _values(data: bytes, kind: dict[str, Any], count: int) -> Floats:
     return values.reshape(count, 2) if interval else np.broadcast_to(values[:, None], (count, 2))
 
 
-def _members(bits: bytes, size: int) -> Ints:
+def _members(bits: memoryview, size: int) -> Ints:
     if 8 * len(bits) < size:
         raise ValueError("a label is cut short")
     return np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little"))

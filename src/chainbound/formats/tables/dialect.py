@@ -21,6 +21,7 @@ LONE_COLUMN = "\x1f"
 
 _BATCH = 1_000  # lines
 _DELIMITERS = "\t;|,"
+_BLANKS = '" \t\v\f\x1c\x1d\x1e\x1f'  # what may leave a cell of ASCII text something to strip
 _QUOTED_OR_INTERVAL = re.compile(r'"[^"]*"|\[[^\[\]]*\]')
 _COMMENT = re.compile(r" *#(?:[ #\r\n]|$|\w+:? [^\t;|,]*$)")
 
@@ -125,7 +126,9 @@ def _regular_columns(lines: list[str], delimiter: str, titles: Collection[str]) 
         cells = (text.removesuffix("\n") + "\n").replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)[:-1]
     if not width or len(cells) != len(lines) * (width + 1) or cells[width :: width + 1].count("\n") != len(lines):
         return None
-    columns, folded = [list(map(str.strip, cells[at :: width + 1])) for at in range(width)], text.casefold()
+    columns, folded = [cells[at :: width + 1] for at in range(width)], text.casefold()
+    if not text.isascii() or any(blank in text for blank in _BLANKS):
+        columns = [list(map(str.strip, column)) for column in columns]
     suspects = {word for title in titles if (word := title.casefold()) in folded and not looks_like_number(word)} - {""}
     if suspects and not suspects.isdisjoint(map(str.casefold, set().union(*columns))):
         return None

@@ -16,6 +16,7 @@ from chainbound.hidden.observations import Observations
 from chainbound.hidden.recursion.registers import local_array, size_for
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.kernels import bound, fused_kernel, kernel, pasted
+from chainbound.runtime.workers import run_each, spans
 
 _BLOCK = 128  # steps
 
@@ -83,7 +84,12 @@ class Gaussian(Emission):
     def log_likelihoods(self, observations: Observations) -> Floats:
         points = np.require(observations, float, ["C", "W"]).reshape(-1, self.width)
         logs = np.empty((len(points), self.n_states))
-        if _filling(points, self._complete, logs)():
+
+        def fill(span: tuple[int, int]) -> bool:
+            return _filling(points[slice(*span)], self._complete, logs[slice(*span)])()
+
+        work = logs.size * self.width * (1 if self._complete.is_diagonal else self.width // 2)
+        if any(run_each(fill, spans(len(points), 3 * work), size=work)):
             gaps = np.flatnonzero(np.isnan(logs[:, 0]))
             logs[gaps] = 0.0
             for steps, there in partial_steps(points, gaps):  # the marginal over the dimensions that are there

@@ -36,7 +36,8 @@ def _path(hmm: HMM, given: Sequences) -> Ints:
         dynamics = dynamics._replace(tiles=tiled(as_logs(hmm._entries.dense())))
     path, came_from = np.empty(steps, np.int64), np.empty((steps, n), np.uint8 if n <= 256 else np.uint32)
     first, rules = as_logs(hmm.initial) - 1, [rule_for(0.0, None, n)]
-    Pass(dynamics, first, rules, partial(_logs_only, hmm.emission), given, path[None], came_from[None], _extend).run()
+    logs = partial(_logs_only, hmm.emission)
+    Pass(dynamics, first, rules, logs, given, path[None], came_from[None], _extend, forgets=not hmm._wears).run()
     is_first, ends = (
         given.firsts(),
         [given.starts[given.starts.searchsorted(span)] for span in spans(steps, 20 * steps)],

@@ -34,7 +34,8 @@ def wide_log_likelihood(hmm: HMM, given: Sequences) -> float:
 
 def wide_filter(hmm: HMM, given: Sequences, rules: Sequence[Rule], decisions: Ints, weights: Floats | None) -> None:
     """Fill the decisions, rules x steps, and any weights, rules x steps x states."""
-    dips = _from_logs(np.array([rule.factors[LOG, len(hmm.states)] for rule in rules])).T.tolist()
+    log_dips = np.array([rule.factors[LOG, len(hmm.states)] for rule in rules])
+    dips = _from_logs(log_dips, np.empty(2 * len(rules))).T.tolist()
     tilts = [Tilt(dip[0], dip[1], 1 - TIE - 2.0**-51 * rule.log_unit) for dip, rule in zip(dips, rules, strict=True)]
 
     def fill(part: Sequences) -> float:
@@ -67,7 +68,7 @@ def _forward(hmm: HMM, given: Sequences, tilts: list[Tilt], records: list[Record
     """Fill a record for each tilt. Without a tilt, the result is the log-likelihood."""
     n, emission, is_last, total = len(hmm.states), hmm.emission, given.firsts()[1:], 0.0
     first, states = widened(hmm.initial), np.empty((len(tilts), 5, n))
-    states[:, :2] = first
+    states[:, :2], room = first, np.empty(0)
     for low in range(0, given.steps, size := 1 + 2 * _CHUNK_CELLS // n):
         checkpoint("Step %d", given.first_step + low)
         steps = slice(low, low + size)
@@ -76,7 +77,8 @@ def _forward(hmm: HMM, given: Sequences, tilts: list[Tilt], records: list[Record
             rows, logs, *_ = emission.likelihoods(observations)
         else:
             rows, logs = np.arange(len(observations)), emission.log_likelihoods(observations)
-        seen = _from_logs(logs)
+        room = room if room.size >= 2 * logs.size else np.empty(2 * logs.size)  # new memory is slow to touch
+        seen = _from_logs(logs, room)
         for tilt, state, record in zip(tilts, states, records, strict=True):
             part = Record._make(each[steps] for each in record)
             impossible, gain = forward(hmm._wide, tilt, rows, seen, is_last[steps], first, state, part)
@@ -86,8 +88,8 @@ def _forward(hmm: HMM, given: Sequences, tilts: list[Tilt], records: list[Record
     return total
 
 
-def _from_logs(logs: Floats) -> Floats:
-    numbers = np.empty((2, *logs.shape))
+def _from_logs(logs: Floats, room: Floats) -> Floats:
+    numbers = room[: 2 * logs.size].reshape(2, *logs.shape)
     widen(np.require(logs, float, ["C", "W"]).ravel(), *numbers.reshape(2, -1))
     return numbers
 

@@ -36,6 +36,8 @@ class Pass:
     advance: Callable[..., int] = advance_abreast
     chunk_cells: int = 1 << 17
     """Small enough that a chunk's likelihoods stay in the cache."""
+    forgets: bool = True
+    """Whether the model may forget its start. If not, threads take only whole sequences."""
     _size: Sized = field(init=False)
 
     def run(self) -> Floats:
@@ -44,6 +46,7 @@ class Pass:
         self._size = size_for(n, steps)
         work = steps * len(self.rules) * (100 + self.dynamics.masses.shape[1])
         parts = [(self._near_start(begin), self._near_start(end)) for begin, end in spans(steps, work)]
+        parts = [(begin, end) for begin, end in parts if begin < end] or parts[:1]
         results = run_each(self._run_ahead, parts, size=work)
 
         total, reached = np.zeros(len(self.rules)), None
@@ -69,7 +72,7 @@ class Pass:
     def _near_start(self, step: int) -> int:
         """A sequence's start if one is close, since a span that begins there needs no guess."""
         origin = int(self.given.starts[np.searchsorted(self.given.starts, step, "right") - 1])
-        return origin if step - origin < self.given.steps // 200 else step
+        return origin if step - origin < self.given.steps // 200 or not self.forgets else step
 
     def _run_ahead(self, span: tuple[int, int]) -> tuple[Floats | None, tuple[Floats, Floats] | InputError]:
         """Run a span without waiting for the one before it, from a guess at the states where it begins.

@@ -20,6 +20,8 @@ _TAYLOR = tuple((1 / math.factorial(k), 1 / math.factorial(k + 1)) for k in rang
 _BIASED = 2.0**52 + 1023  # adding it leaves a double's exponent field in the low bits
 _FRACTION, _ONE = 2**52 - 1, 1023 << 52
 _NARROW = 5  # entries in a column
+_DRIFT = 8
+"""Steps between two normalisations of the mantissas. Meanwhile the exponents need not wait for them."""
 _LOWEST, _FAR, _NEGLIGIBLE = -1.7e308, 2.0**40, 1e-305
 
 
@@ -137,6 +139,8 @@ def forward(
                     mantissas[i], exponents[i] = first[MANTISSA, i], first[EXPONENT, i]
                 continue
         _move(moves, weighed, raised, mantissas, exponents, record.shares, step)
+        if step % _DRIFT == _DRIFT - 1 or step + 1 == len(rows):
+            _normalise(mantissas, exponents)
     return -1, gain
 
 
@@ -173,9 +177,15 @@ def _move(
             total += term
             if len(shares):
                 shares[step, entry] = term
-        bits = np.float64(total).view(np.int64)
+        mantissas[j], exponents[j] = total, top if top > _LOWEST else -np.inf
+
+
+@pasted
+def _normalise(mantissas: Floats, exponents: Floats) -> None:
+    for j in range(len(mantissas)):
+        bits = np.float64(mantissas[j]).view(np.int64)
         mantissas[j] = np.int64(bits & _FRACTION | _ONE).view(np.float64)
-        exponents[j] = top + ((bits >> 52) - 1023) if bits else -np.inf
+        exponents[j] = exponents[j] + ((bits >> 52) - 1023) if bits else -np.inf
 
 
 @finite_kernel

@@ -17,9 +17,10 @@ from chainbound.rows.kinds.base import Compiled, Stated, is_within
 from chainbound.rows.kinds.neighbourhood import GIVE_WAY, Ball
 from chainbound.rows.table import UNCHECKED, Rows, Scratch
 
-_SERIES = tuple((k - 1) / math.factorial(k) for k in range(16, 1, -1))  # of (a exp(a) - exp(a) + 1) / a^2
+_SERIES = tuple(((k - 1) / math.factorial(k), k / math.factorial(k + 1)) for k in range(16, 1, -2))
+"""Of (a exp(a) - exp(a) + 1) / a^2: the coefficients of an even power and of the next one."""
 _TERM_ROUNDINGS = 48
-"""Of a term of the divergence: 2 in each of 15 steps and 5 more, or else 2 that cancellation magnifies 21-fold."""
+"""Of a term of the divergence: 3 in each of 8 steps and 7 more, or else 2 that cancellation magnifies 21-fold."""
 _LEAST_MASS = 2.0**-1000
 """Stands for any mass below it, so that underflow cuts no edge. The error includes it."""
 _LEAST_TOTAL, _LIFT = 1e-280, 110.0
@@ -60,8 +61,8 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
         at_top += masses[i]
         below += centre[i] - masses[i]
         if centre[i] > masses[i]:
-            mean += centre[i] * ((gains[i] - top) / spread)
-            square += centre[i] * ((gains[i] - top) / spread) ** 2
+            gain = (gains[i] - top) * (1 / spread)
+            mean, square = mean + centre[i] * gain, square + centre[i] * gain * gain
     radius = rows.radii[node]
     # Part of the model: to empty entries, the radius gives way as any does, and by this test's width + 4 roundings.
     reach = radius * (1 + GIVE_WAY + error_of(len(centre) + 4))
@@ -167,10 +168,10 @@ def _tilt(
             log_ratio, mass = exponent - log_total, masses[i] / total
             # Terms p (t log t - t + 1) of the ratio t are never negative, so nothing cancels.
             if abs(log_ratio) < 0.5:
-                series = 0.0
-                for coefficient in _SERIES:
-                    series = series * log_ratio + coefficient
-                divergence += centre[i] / allowed * log_ratio * log_ratio * series
+                even, odd, squared = 0.0, 0.0, log_ratio * log_ratio
+                for first, second in _SERIES:  # two chains, which need not wait for each other
+                    even, odd = even * squared + first, odd * squared + second
+                divergence += centre[i] / allowed * squared * (even + log_ratio * odd)
             else:
                 divergence += mass * (log_ratio - 1) + centre[i] / allowed
             roundings = 4 - 3 * exponent  # 2 in exp, a product and a division; exp magnifies the exponent's 3

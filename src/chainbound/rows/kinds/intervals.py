@@ -2,18 +2,22 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
+
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.exact import plus, rounded, sum_of, two_sum
+from chainbound.numerics.exact import Sum, plus, rounded, sum_of
 from chainbound.numerics.kernels import device, signed, unsigned
-from chainbound.numerics.rounding import ULP
+from chainbound.numerics.rounding import ULP, UNDERFLOW
 from chainbound.rows.intervals import is_rounding, receiver
 from chainbound.rows.kinds.base import Compiled, Kind, Reader, Stated, is_between
 from chainbound.rows.ranking import drop_first, first, rank
+from chainbound.rows.segments import best_end, segment_of
 from chainbound.rows.table import CAN_FALL, CAN_RISE, ENCLOSURE, ONLY, UNCHECKED, Rows, Scratch, loop_of
 
 _NOTICEABLE = 2.0**-36
 """Part of the model: an entry may take what rounding leaves over, as long as that is at most this share of it."""
-_PLAIN = 2.0**-14  # two ulps are less than the noticeable share of this
+_WORTH_BUCKETS = 6  # entries
+_ALL_BUCKETS = 0, 2**32
 
 
 @device
@@ -27,17 +31,13 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
     start = signed(rows.indptr[node])
     width = rows.indptr[node + 1] - start
     low_tail, high_tail = rows.loop_tails[node, 0], rows.loop_tails[node, 1]
-    rest, has_tails = sum_of(1.0, -low_tail), low_tail != 0 or high_tail != 0
-    if width == 2 and not has_tails and _maximise_plain_pair(rows, start, scratch):
+    has_tails = low_tail != 0 or high_tail != 0
+    if width == 2 and _maximise_on_segment(rows, node, start, scratch):
         return 0.0
-    loop, waiting, itself = -1, 0, loop_of(rows, node)
-    for i in range(width):
-        least, is_loop = rows.lower[start + i], rows.indices[start + i] == itself
-        has_room = (least < rows.upper[start + i]) | (is_loop & (low_tail < high_tail))
-        rest, loop = plus(rest, -least, spill), i if is_loop else loop
-        masses[i], marks[i], queue[waiting] = least, CAN_RISE * has_room, i
-        waiting += has_room
-    marks[0] |= ONLY * (waiting == 0)
+    if width < _WORTH_BUCKETS:
+        rest, waiting, loop = _at_bounds(rows, node, _ALL_BUCKETS, scratch)
+    else:
+        rest, waiting, loop = _at_bounds(rows, node, _open_buckets(rows, start, width, scratch), scratch)
     rank(queue, waiting, gains, 1.0, keys)
 
     left = rounded(rest, spill)
@@ -74,25 +74,67 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
 
 
 @device
-def _maximise_plain_pair(rows: Rows, start: int, scratch: Scratch) -> bool:
-    """The same choice in a few operations, for the commonest row of real models. Returns whether the row is such a one.
+def _at_bounds(rows: Rows, node: int, open_buckets: tuple[int, int], scratch: Scratch) -> tuple[Sum, int, int]:
+    """Put each entry at a bound, and those in the open buckets in the queue.
 
-    It has two entries with room, clear of 0 and of a sum of 1, so no rule on rounding applies. One entry is at a bound,
-    and the other takes the rest, in one rounding.
+    Returns the mass that is left, the length of the queue, and the self-loop's place or -1.
     """
+    _, masses, marks, queue, _, spill, _ = scratch
+    start, (nearest, furthest), itself = signed(rows.indptr[node]), open_buckets, loop_of(rows, node)
+    low_tail, high_tail = rows.loop_tails[node, 0], rows.loop_tails[node, 1]
+    rest, loop, waiting, any_room = sum_of(1.0, -low_tail), -1, 0, False
+    for i in range(rows.indptr[node + 1] - start):
+        entry, bucket = unsigned(start + i), signed(queue[i])
+        least, most, is_loop = rows.lower[entry], rows.upper[entry], rows.indices[entry] == itself
+        has_room = (least < most) | (is_loop & (low_tail < high_tail))
+        is_full = has_room & (bucket < nearest)
+        masses[i] = mass = most * is_full + least * (not is_full) if nearest else least  # with no branch on `is_full`
+        rest, marks[i] = plus(rest, -mass, spill), CAN_FALL * is_full + CAN_RISE * (has_room ^ is_full)
+        loop, any_room, queue[unsigned(waiting)] = i if is_loop else loop, any_room | has_room, i
+        waiting += has_room & (nearest <= bucket) & (bucket <= furthest)
+    if nearest and loop >= 0 and marks[loop] == CAN_FALL:
+        rest = plus(plus(rest, low_tail, spill), -high_tail, spill)
+    marks[0] |= ONLY * (not any_room)
+    return rest, waiting, loop
+
+
+@device
+def _maximise_on_segment(rows: Rows, node: int, start: int, scratch: Scratch) -> bool:
+    """Returns whether the row is a plain one."""
     gains, masses, marks, _, _, _, _ = scratch
-    best = unsigned(gains[0] < gains[1])
-    other, first = unsigned(1) - best, unsigned(start)
-    least, most = rows.lower[first + best], rows.upper[first + best]
-    other_least, other_most = rows.lower[first + other], rows.upper[first + other]
-    room = min(most - least, other_most - other_least, 1 - (least + other_least), (most + other_most) - 1)
-    if not min(room, least, other_least) > _PLAIN:
-        return False
-    total, lost = two_sum(most, other_least)
-    left = (1 - total) - lost  # the first difference is exact wherever the second can change the sign
-    masses[best], masses[other] = 1 - other_least if left < 0 else most, 1 - most if left > 0 else other_least
-    marks[best], marks[other] = CAN_FALL | CAN_RISE * (left < 0), CAN_RISE | CAN_FALL * (left > 0)
-    return True
+    segment, best = segment_of(rows, node, start), unsigned(gains[0] < gains[1])
+    masses[0], masses[1] = best_end(segment, gains[0], gains[1])
+    marks[best], marks[unsigned(1) - best] = CAN_FALL, CAN_RISE
+    marks[0] |= ONLY * (rows.lower[start] == rows.upper[start])
+    return segment.is_plain
+
+
+@device
+def _open_buckets(rows: Rows, start: int, width: int, scratch: Scratch) -> tuple[int, int]:
+    """Spare most of the sorting: put each entry's bucket in the queue, from 0 for the largest gains.
+
+    Returns the first and the last bucket in which the rest may run out. Entries before those surely reach their upper
+    bound, and those after them stay at their lower one.
+    """
+    gains, rooms, _, buckets, _, _, _ = scratch
+    rest, highest, lowest = 1.0, -np.inf, np.inf
+    for i in range(width):
+        rest, rooms[i] = rest - rows.lower[unsigned(start + i)], 0.0
+        highest, lowest = gains[i] if gains[i] > highest else highest, gains[i] if gains[i] < lowest else lowest
+    last = width - 1.0
+    if not width * UNDERFLOW < highest - lowest < np.inf:
+        return _ALL_BUCKETS
+    scale = width / (highest - lowest)
+    for i in range(width):
+        place = (highest - gains[i]) * scale  # which no rounding makes larger for a larger gain
+        buckets[i] = bucket = unsigned(signed(place if place < last else last))
+        rooms[bucket] += max(rows.upper[unsigned(start + i)] - rows.lower[unsigned(start + i)], 0.0)
+    # Near its end the rest is off by under 2 `width` ulps, with the tails. `width` more would count as rounding.
+    doubt, nearest, furthest = 4 * width * ULP, 0, 0
+    for i in range(width):
+        rest -= rooms[i]
+        nearest, furthest = nearest + (rest > doubt), furthest + (rest >= -doubt)
+    return nearest, furthest
 
 
 @device

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Ints, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask, unshared
 from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT
@@ -53,17 +53,17 @@ class Condensed(NamedTuple):
         """Memory that is not touched costs nothing."""
         edges = len(rows.indices)
         return cls(
-            nodes=np.empty(largest, np.uint32),
-            ends=np.empty(largest, np.uint32),
-            costs=np.empty(largest),
-            senses=np.empty(largest),
-            errors=np.empty(largest),
-            slots=np.empty(edges, np.uint32),
-            offsets=np.empty((2, edges)),
-            masses=np.empty(edges),
-            marks=np.empty(edges, np.uint8),
-            outputs=np.empty(largest, np.uint32),
-            values=np.empty(2 * largest + 1),
+            nodes=unshared(largest, np.uint32),
+            ends=unshared(largest, np.uint32),
+            costs=unshared(largest),
+            senses=unshared(largest),
+            errors=unshared(largest),
+            slots=unshared(edges, np.uint32),
+            offsets=unshared((2, edges)),
+            masses=unshared(edges),
+            marks=unshared(edges, np.uint8),
+            outputs=unshared(largest, np.uint32),
+            values=unshared(2 * largest + 1),
             links=np.zeros((rows.n_nodes, 3)),
         )
 
@@ -154,14 +154,16 @@ def take_pass(chooser: Chooser, component: Condensed, count: int, n_cuts: int, g
             mean, magnitude = mean + masses[entry] * gain, magnitude + masses[entry] * abs(gain)
             most, entry = gain if gain > most else most, entry + unsigned(1)
         first, width, mark, held = signed(start), signed(end - start), marks[start], mean
-        may_change = improves and sense != goal.waiting
+        may_change, slack = improves and sense != goal.waiting, _NOTABLE * magnitude
         if mark == _CHOOSES:
-            if may_change and most > mean + _NOTABLE * magnitude:
+            if may_change and most > mean + slack:
                 is_taken, mean, magnitude = False, most, abs(most)
                 for i in range(width):
                     masses[first + i] = gains[i] == most and not is_taken
                     is_taken |= gains[i] == most
-        elif not mark & ONLY and (mark & UNCHECKED or (may_change and not still_best(marks, first, width, gains))):
+        elif not mark & ONLY and (
+            mark & UNCHECKED or (may_change and not still_best(marks, first, width, gains, slack))
+        ):
             error += _choose(chooser, signed(nodes[row]), first, width, component) if improves else 0.0
             mean = magnitude = 0.0
             for i in range(width):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.arrays import Floats, Ints, unshared
 from chainbound.numerics.kernels import device, fused_kernel, kernel, pasted, signed, unsigned
 from chainbound.numerics.rounding import UNIT
 from chainbound.rows.table import Rows
@@ -22,6 +22,7 @@ _MAX_ITERATIONS, _MAX_POLICIES = 200, 100
 _BREAKDOWNS = 4  # of BiCGStab, after each of which it starts again from one more pass
 _ROUGH = 1e-2  # what a solve may leave of the defects, while the policy still changes
 _PASSES = 3  # between two solves, while the policy still changes
+_AS_SOLVED = 3 * _ROUGH  # defects that fell to this share show that the changes are among ties, and need no more passes
 _FEW_CUTS = 24  # up to this, a close solve costs no more than a rough one
 _NOISE = 1e-12  # the relative defect below which rounding may keep the policy changing
 _LEAST_SIZE = 1e-290
@@ -76,26 +77,28 @@ class Room(NamedTuple):
 def room_for(rows: Rows, largest: int) -> Room:
     edges = len(rows.indices)
     whole = Pass(
-        ends=np.empty(largest, np.uint32),
-        slots=np.empty(edges, np.uint32),
-        masses=np.empty(edges),
-        outputs=np.empty(largest, np.uint32),
-        sizes=np.empty(largest),
-        values=np.empty(2 * largest),
+        ends=unshared(largest, np.uint32),
+        slots=unshared(edges, np.uint32),
+        masses=unshared(edges),
+        outputs=unshared(largest, np.uint32),
+        sizes=unshared(largest),
+        values=unshared(2 * largest),
     )
     return Room(
         condensed=Condensed.room_for(rows, largest),
         whole=whole,
-        slot=np.empty(2 * largest + 1, np.uint32),
-        factor=np.empty(2 * largest + 1),
-        vectors=np.empty((6, largest)),
+        slot=unshared(2 * largest + 1, np.uint32),
+        factor=unshared(2 * largest + 1),
+        vectors=unshared((6, largest)),
         shadow=SHADOW,
-        counts=np.empty(2, np.int64),
+        counts=unshared(2, np.int64),
     )
 
 
 class Round(NamedTuple):
     number: int
+    stride: float
+    """How many margins a cut is given. A pass rounds at each node, and a margin of that size hides ties sooner."""
     scale: float
     """As in a `Problem`."""
     keeps_policy: bool
@@ -126,32 +129,35 @@ def propose(chooser: Chooser, proposed: Floats, size: int, room: Room, now: Roun
 @pasted
 def _settle(chooser: Chooser, room: Room, size: int, goal: Goal, now: Round, is_cold: bool) -> bool:
     """Newton's method, which here is policy iteration."""
-    condensed, sizes, defects, margin = room.condensed, room.whole.sizes, room.vectors[1], _MARGIN * goal.allowance
+    condensed, sizes, defects = room.condensed, room.whole.sizes, room.vectors[1]
+    margin, failures = _MARGIN * now.stride * goal.allowance, 0
     old, is_linear, before = condensed.values[1:], chooser.is_precise and not chooser.has_choices, np.inf
-    failures = 0
     for solves in range(_MAX_POLICIES):
         is_first, changed, distance = is_cold and not solves, 0, 0.0
         for passes in range(_PASSES):
             for cut in range(size if passes else 0):
                 old[cut] += defects[cut]
             latest = take_pass(chooser, condensed, room.counts[0], size, goal, not (is_first and now.keeps_policy))
+            distance = 0.0
             for cut in range(size):
                 new = condensed.values[condensed.outputs[cut]]
                 sizes[cut] = max(abs(old[cut]), abs(new)) + now.scale + _LEAST_SIZE
                 defects[cut] = new - old[cut] + margin * sizes[cut]
+                distance = max(distance, abs(defects[cut]) / sizes[cut])
             changed += latest
-            if latest <= size // 64 or size <= _FEW_CUTS:
+            if latest <= size // 64 or size <= _FEW_CUTS or (solves and distance < _AS_SOLVED * before):
                 break
         for cut in range(size):
-            distance = max(distance, abs(defects[cut]) / sizes[cut])
             sizes[cut] = 1.0 if is_first else sizes[cut]
             defects[cut] /= sizes[cut]
         room.counts[1] = -1 if changed else room.counts[1]
         if distance <= abs(margin) / 2 or (before / 2 < distance < _NOISE and not changed):
             return True
-        is_settled, before = is_linear or size <= _FEW_CUTS or not (changed or is_first), distance
-        accuracy = _MARGIN if is_settled else _ROUGH
-        if not _solve(room, size, accuracy, 0.0 if is_first else abs(margin) * max(size**0.5 / 16, 0.25)):
+        is_settled = is_linear or size <= _FEW_CUTS or not (changed or is_first)
+        forcing = (distance / before) ** 2 if solves else _ROUGH  # Eisenstat and Walker (1996)
+        accuracy, before = _MARGIN if is_settled else min(max(forcing, _MARGIN), _ROUGH), distance
+        floor = min(abs(margin) * max(size**0.5 / 16, 0.25), distance / 4)  # in the 2-norm, if it is spread evenly
+        if not _solve(room, size, accuracy, 0.0 if is_first else floor):
             failures += 1
             if failures > _BREAKDOWNS:
                 return False

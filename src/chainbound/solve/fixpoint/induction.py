@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Ints, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask, unshared
 from chainbound.numerics.kernels import kernel, pasted, unsigned
+from chainbound.numerics.rounding import TINIEST
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.equation import Equation
 from chainbound.solve.fixpoint.condensed import condense
@@ -23,6 +24,8 @@ _MAX_ROUNDS = 4
 _NODES_BETWEEN_CHECKPOINTS = 500_000
 _SMALL, _HUGE = 100, 2**20  # nodes in a component; a huge one would keep Ctrl-C waiting
 _FEW_CUTS = 1 / 4
+_LONGEST_STRIDE = 64.0
+_FAILED, _TOO_WIDE = -1, -2  # the second where a shorter stride may do
 
 
 class _Task(NamedTuple):
@@ -37,6 +40,7 @@ class _Task(NamedTuple):
     """That of the problem, if its policies may loop."""
     tolerance: float
     scale: float
+    longest_stride: float
 
 
 def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None:
@@ -46,22 +50,27 @@ def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None
     if problem.may_diverge or _is_tangled(components, largest):
         return None
     size, values = largest.stop - largest.start, np.empty((rows.n_nodes, 2))
-    _fill_given(problem.free, problem.known.low, problem.unit, values)
     equation = Equation(rows=rows, moving=problem.free, costs=problem.costs)
     task = _Task(
         chooser=Chooser.of(equation, problem.sense, components.order),
         components=components,
         values=values,
-        cuts=np.empty(size, np.uint32),
-        proposed=np.empty((size, 2)),
+        cuts=unshared(size, np.uint32),
+        proposed=unshared((size, 2)),
         room=room_for(rows, size),
         guess=problem.guess() if problem.may_loop and components.cuts.any() else np.empty(0),
         tolerance=float(tolerance),
         scale=problem.scale * problem.unit,
+        longest_stride=_LONGEST_STRIDE,
     )
-    done, count = 0, len(components.starts) - 1
-    while 0 <= (done := _enclose_next(task, done)) < count:
-        checkpoint("Component %d of %d", done, count)
+    count = len(components.starts) - 1
+    for attempt in task, task._replace(longest_stride=1.0):
+        _fill_given(problem.free, problem.known.low, problem.unit, values)
+        done = 0
+        while 0 <= (done := _enclose_next(attempt, done)) < count:
+            checkpoint("Component %d of %d", done, count)
+        if done != _TOO_WIDE:
+            break
     return values if done == count and np.isfinite(values).all() else None
 
 
@@ -82,7 +91,7 @@ def _fill_given(free: Mask, known: Floats, unit: float, values: Floats) -> None:
 
 @kernel
 def _enclose_next(task: _Task, first: int) -> int:
-    """Take some components from the `first` on. Returns how many are done, or -1 if one fails."""
+    """Take some components from the `first` on. Returns how many are done, or why one failed."""
     _, order, starts, is_cut = task.components
     component, count = first, len(starts) - 1
     while component < count and starts[component] < starts[first] + _NODES_BETWEEN_CHECKPOINTS:
@@ -90,19 +99,20 @@ def _enclose_next(task: _Task, first: int) -> int:
         while not has_cycles and last < count and not is_cut[unsigned(starts[unsigned(last + 1)] - 1)]:
             last += 1
         begin, end = starts[component], starts[last]
-        if not _enclose(task, order[begin:end], is_cut[begin : end if has_cycles else begin]):
-            return -1
+        error = _enclose(task, order[begin:end], is_cut[begin : end if has_cycles else begin])
+        if not error <= task.tolerance:
+            return _TOO_WIDE if error < task.longest_stride * task.tolerance else _FAILED
         component = last
     return component
 
 
 @pasted
-def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
+def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> float:
     """One component with cycles, or nodes on none, for which `is_cut` is empty.
 
-    Returns whether the values are proven, and those of the cuts are within the tolerance.
+    Returns the largest relative width at a cut, or inf if the values are not proven.
     """
-    chooser, _, values, cuts, proposed, room, guess, tolerance, scale = task
+    chooser, _, values, cuts, proposed, room, guess, _, scale, longest_stride = task
     count = 0
     for place in range(len(is_cut)):
         cuts[count] = nodes[place]
@@ -110,17 +120,18 @@ def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> bool:
     cuts = cuts[:count]
     if count:
         room.counts[0], room.counts[1] = condense(chooser, nodes, is_cut, cuts, values, guess, room.condensed), -1
+    stride = min(len(nodes) / max(count, 1), longest_stride)
     for number in range(_MAX_ROUNDS):
-        if count and not propose(chooser, proposed, count, room, Round(number, scale, len(guess) > 0)):
+        if count and not propose(chooser, proposed, count, room, Round(number, stride, scale, len(guess) > 0)):
             break
         for cut in range(count):
             values[cuts[cut], 0], values[cuts[cut], 1] = proposed[cut, 0], proposed[cut, 1]
         step_at(chooser, nodes, values, values)
-        is_proven = is_tight = True
+        is_proven, error = True, 0.0
         for cut in range(count):
             low, high = values[cuts[cut], 0], values[cuts[cut], 1]
             is_proven &= (proposed[cut, 0] <= low) & (high <= proposed[cut, 1])
-            is_tight &= high - low <= tolerance * max(low, -high, scale)
+            error = max(error, (high - low) / max(low, -high, scale, TINIEST))
         if is_proven:
-            return is_tight
-    return False
+            return error
+    return np.inf

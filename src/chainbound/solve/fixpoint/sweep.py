@@ -111,7 +111,7 @@ def sweep(
         width = rows.indptr[node + 1] - start
         sign, cost = sense_at(rows, node, aim.sense), cost_at(rows, aim.costs, node)
         loop = fill_gains(values, node, rows.indices[start : start + width], sign, scratch.gains, scratch.spill)
-        is_best = still_best(policy.marks, start, width, scratch.gains)
+        is_best = still_best(policy.marks, start, width, scratch.gains, 0.0)
         here = _Node(
             width=width,
             loop=loop,

@@ -27,7 +27,7 @@ def tighten(bounds: Floats, values: Floats, proven: Mask, unit: float, direction
     for node in range(len(bounds)):
         nearest = values[node, 0] * (1 / unit)
         lost = (values[node, 0] - nearest * unit) + (values[node, 1] if values.shape[1] > 1 else 0.0)
-        nearest = beyond(nearest, lost, direction)
+        nearest = beyond(nearest, lost, direction) if lost else nearest
         tighter[node] = nearest if proven[node] and direction * nearest < direction * bounds[node] else bounds[node]
 
 

@@ -60,6 +60,16 @@ class _Chosen(NamedTuple):
 
     nodes: Ints
     system: System
+    safe_until: Floats
+    """For each state, how much the values' span may have changed in all, before another choice can be better."""
+
+
+class _Round(NamedTuple):
+    aim: float
+    kept: float
+    lost: float
+    moved: float
+    """The spans of all changes in the values so far, added up."""
 
 
 def _propose(equation: Equation, discount: Discount, objective: Objective, tolerance: float) -> Enclosure | None:
@@ -67,9 +77,10 @@ def _propose(equation: Equation, discount: Discount, objective: Objective, toler
     states, values = np.flatnonzero(objective.moving).astype(np.uint32), np.zeros(size + 1)
     chosen, scale = _room_for(rows, states), np.ldexp(objective.scale, -equation.power)
     parts = [states[first:last] for first, last in spans(len(states), 4 * len(rows.indices))]
+    now = _Round(float(objective.aim), discount.kept, discount.lost, moved=0.0)
 
     def choose(part: Ints) -> int:
-        return _choose(rows, equation.costs, part, values, float(objective.aim), discount.kept, discount.lost, chosen)
+        return _choose(rows, equation.costs, part, values, now, chosen)
 
     for number in range(_MAX_ROUNDS):
         changed, sizes = sum(run_each(choose, parts, size=len(rows.indices))), np.abs(values[states])
@@ -83,7 +94,9 @@ def _propose(equation: Equation, discount: Discount, objective: Objective, toler
         share = changed / len(states)
         accuracy = min(max(share, allowed / defect / 4, _FINEST), _ROUGH) if defect else _ROUGH
         found = krylov_solution(chosen.system, Relaxation, accuracy, _MAX_ITERATIONS)[0]
-        values[states] += found.scale * (found.own + found.shared)
+        change = found.scale * (found.own + found.shared)
+        values[states] += change
+        now = now._replace(moved=now.moved + float(np.ptp(change if len(states) == size else np.append(change, 0.0))))
         if not np.isfinite(values).all():
             break
     return None
@@ -106,39 +119,44 @@ def _room_for(rows: Rows, states: Ints) -> _Chosen:
         change=np.zeros(size + 1),
         spread=np.zeros(size + 1),
     )
-    return _Chosen(nodes=np.full(size, -1, np.int64), system=system)
+    return _Chosen(nodes=np.full(size, -1, np.int64), system=system, safe_until=np.full(size, -1.0))
 
 
 @kernel
-def _choose(
-    rows: Rows, costs: Floats, states: Ints, values: Floats, aim: float, kept: float, lost: float, chosen: _Chosen
-) -> int:
-    """Give each state its best choice, and note its defect. Returns how many changed."""
-    changed = 0
+def _choose(rows: Rows, costs: Floats, states: Ints, values: Floats, now: _Round, chosen: _Chosen) -> int:
+    """Give each state its best choice, and note its defect. Returns how many changed. The first values are all 0."""
+    (aim, kept, lost, moved), system, changed = now, chosen.system, 0
     for state in states:
         start, has_choices = signed(rows.indptr[state]), rows.kinds[state] == CHOICE
-        best, most = signed(state), -np.inf
+        if moved < chosen.safe_until[state]:
+            ahead = _mean(system.indptr, system.indices, system.masses, signed(state), values)
+            system.defect[state] = costs[state] + costs[chosen.nodes[state]] * has_choices + ahead - values[state]
+            continue
+        best, most, second = signed(state), -np.inf, -np.inf
         for i in range(rows.indptr[state + 1] - start if has_choices else 1):
             node = signed(rows.indices[start + i]) if has_choices else signed(state)
-            gain = aim * (costs[node] * has_choices + kept * _mean(rows, node, values))
+            ahead = _mean(rows.indptr, rows.indices, rows.upper, node, values) if chosen.nodes[state] >= 0 else 0.0
+            gain = aim * (costs[node] * has_choices + kept * ahead)
+            second = max(second, min(gain, most))
             if gain > most or (gain == most and node == chosen.nodes[state]):
                 best, most = node, gain
-        chosen.system.defect[state] = costs[state] + aim * most - values[state]
+        system.defect[state] = costs[state] + aim * most - values[state]
+        chosen.safe_until[state] = moved + (most - second)
         if best != chosen.nodes[state]:
             chosen.nodes[state], changed = best, changed + 1
-            _pack(rows, best, signed(state), kept, lost, chosen.system)
+            _pack(rows, best, signed(state), kept, lost, system)
     return changed
 
 
 @reordering_device
-def _mean(rows: Rows, node: int, values: Floats) -> float:
+def _mean(indptr: Ints, indices: Ints, masses: Floats, row: int, values: Floats) -> float:
     total = other = 0.0
-    entry, end, one = unsigned(rows.indptr[node]), unsigned(rows.indptr[node + 1]), unsigned(1)
+    entry, end, one = unsigned(indptr[row]), unsigned(indptr[row + 1]), unsigned(1)
     while entry + one < end:
-        total += rows.upper[entry] * values[rows.indices[entry]]
-        other += rows.upper[entry + one] * values[rows.indices[entry + one]]
+        total += masses[entry] * values[indices[entry]]
+        other += masses[entry + one] * values[indices[entry + one]]
         entry += one + one
-    return total + other + (rows.upper[entry] * values[rows.indices[entry]] if entry < end else 0.0)
+    return total + other + (masses[entry] * values[indices[entry]] if entry < end else 0.0)
 
 
 @device

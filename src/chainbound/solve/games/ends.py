@@ -40,9 +40,7 @@ class Controlled:
             partial(components, rows, moving),
         ]
         problem, cycles = run_each(call, jobs, size=len(rows.indices))
-        return game, problem if problem.leaders is not None else replace(
-            problem, cycles=cycles.restricted(problem.free)
-        )
+        return game, problem if problem.leaders is not None else replace(problem, cycles=cycles)
 
     def end(self, sense: int, _: Floats | None = None) -> End:
         sets, objective, aim = self._sets, self._objective, self._objective.aim

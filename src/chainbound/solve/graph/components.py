@@ -40,23 +40,11 @@ class Components(NamedTuple):
         return slice(*self.starts[at : at + 2].tolist())
 
     def among(self, nodes: Mask) -> Components:
-        """Those that lie in a union of components."""
+        """Without the other nodes. What is left of a component may fall apart, but its order and cuts still serve."""
         if (size := np.count_nonzero(nodes)) == len(self.order):
             return self
-        kept = _room(self.label, int(size))
+        kept = _room(np.where(nodes, self.label, np.int32(-1)), int(size))
         return kept._replace(starts=kept.starts[: _keep(self, nodes, kept) + 1])
-
-    def restricted(self, nodes: Mask) -> Components:
-        """Without the other nodes. What is left of a component may fall apart, but its order and cuts still serve."""
-        is_kept = nodes[self.order]
-        if is_kept.all():
-            return self
-        order, cuts = self.order[is_kept], self.cuts[is_kept]
-        starts = np.flatnonzero(np.diff(self.label[order], prepend=-1, append=-1)).astype(np.int32)
-        cuts[starts[1:][np.diff(starts) > 1] - 1] = True
-        return Components(
-            np.where(nodes, self.label, np.int32(-1)), order, starts if len(order) else self.starts[:1], cuts
-        )
 
     def in_rising_order(self) -> Components:
         """With the user's order within each component, which is often banded. Then any node may be a cut."""
@@ -171,13 +159,16 @@ def _as_end(flags: int) -> int:
 def _keep(every: Components, nodes: Mask, kept: Components) -> int:
     count = done = 0
     for component in range(len(every.starts) - 1):
-        place, end = unsigned(every.starts[component]), unsigned(every.starts[component + 1])
-        if nodes[every.order[place]]:
-            while place < end:
+        place, end, before = unsigned(every.starts[component]), unsigned(every.starts[component + 1]), done
+        while place < end:
+            if nodes[every.order[place]]:
                 kept.order[unsigned(done)], kept.cuts[unsigned(done)] = every.order[place], every.cuts[place]
-                place, done = place + unsigned(1), done + 1
+                done += 1
+            place += unsigned(1)
+        if done > before:
             count += 1
-            kept.starts[count] = done
+            kept.starts[unsigned(count)] = done
+            kept.cuts[unsigned(done - 1)] |= done > before + 1
     return count
 
 

@@ -91,7 +91,7 @@ def _guard_lanes(slices: Slices, place: int, start: int, values: Floats, ahead: 
         mean = ahead[states[place, lane]]
         if mean > 0 or not keeps_positive:
             entries = range(start + lane, signed(ends[place]), _LANES)
-            ahead[states[place, lane]] = guarded(mean, successors, masses, entries, values)
+            ahead[states[place, lane]] = guarded(mean, successors, masses, entries.start, entries, values)
 
 
 @kernel

@@ -77,7 +77,7 @@ def _with_actions(leaving: Floats, rows: Rows, objective: Objective, sense: int,
     if objective.choices is None or not len(objective.choice_amounts):
         return leaving
     costs = rows.padded(leaving, 0).copy()
-    costs[objective.choices.nodes] += scaled(objective.choice_amounts[:, int(sense > 0)], -power, AWAY)
+    np.add.at(costs, objective.choices.nodes, scaled(objective.choice_amounts[:, int(sense > 0)], -power, AWAY))
     return costs
 
 

@@ -1,5 +1,6 @@
 """Lists of edges: a row names two states, and gives a value or stands for one move."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import count
@@ -36,11 +37,11 @@ class _Ends:
 
     def __init__(self) -> None:
         self.numbers = defaultdict[str, int](count().__next__)
-        self.sources, self.targets = list[int](), list[int]()
+        self.sources, self.targets = array("q"), array("q")
 
     def extend(self, sources: Iterable[str], targets: Iterable[str]) -> None:
-        self.sources += map(self.numbers.__getitem__, sources)
-        self.targets += map(self.numbers.__getitem__, targets)
+        self.sources.fromlist(list(map(self.numbers.__getitem__, sources)))
+        self.targets.fromlist(list(map(self.numbers.__getitem__, targets)))
 
     def numbered(self, cells: Cells) -> list[str]:
         """Give the cells their states, with the sources first as in a matrix. Returns the sources' names."""
