@@ -91,6 +91,14 @@ def constraints(rng):
     return chain.with_rows(sets), vertices if sets else None
 
 
+def parabola(values, allowed):
+    """The hull of (1 - t - t^2, t, t^2), for t from 0 to 1/2."""
+    linear, square = values[1:] - values[0]
+    options = [0, 0.5, *([np.clip(-linear / (2 * square), 0, 0.5)] if square < 0 else [])]
+    t = max(options, key=lambda t: linear * t + square * t * t) if allowed.all() else 0
+    return [1 - t - t * t, t, t * t] if allowed[0] else None
+
+
 def optimiser_over(rows):
     rows = np.array(rows)
 

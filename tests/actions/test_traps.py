@@ -5,7 +5,6 @@ from fractions import Fraction
 from functools import partial
 from math import inf
 
-import numpy as np
 import pytest
 
 import chainbound as cb
@@ -92,10 +91,3 @@ def test_with_a_step_limit_no_fixed_policy_is_best():
     assert bounds.policy("lower")["s"] == ["slow", "fast"]
     assert [bounds.under({"s": action})["s"][0] for action in ("fast", "slow")] == pytest.approx([1 / 2, 7 / 16])
     assert [[each.action for each in bounds.ruled_out(step=step)] for step in (0, 1)] == [["fast"], ["slow"]]
-
-
-def test_a_curved_set_of_ones_own_is_refused():
-    """Trap 11. Its optimum may be a limit that no row attains."""
-    chain = cb.Chain.from_matrix(np.eye(3)).with_rows({0: cb.Optimiser(lambda *_: [1, 0, 0], [0, 1, 2])})
-    with pytest.raises(cb.InputError, match="optimiser"):
-        cb.MDP.from_chains({"a": chain})

@@ -89,16 +89,8 @@ def test_kl_processes_stay_inside_the_bounds():
     assert lower < np.mean(times) < upper
 
 
-def parabola(values, allowed):
-    """The hull of (1 - t - t^2, t, t^2), for t from 0 to 1/2."""
-    linear, square = values[1:] - values[0]
-    options = [0, 0.5, *([np.clip(-linear / (2 * square), 0, 0.5)] if square < 0 else [])]
-    t = max(options, key=lambda t: linear * t + square * t * t) if allowed.all() else 0
-    return [1 - t - t * t, t, t * t] if allowed[0] else None
-
-
 def test_c8_no_matrix_attains_the_upper_probability():
-    chain = cb.Chain.from_matrix(np.eye(3), "aGX").with_rows({"a": cb.Optimiser(parabola, "aGX")})
+    chain = cb.Chain.from_matrix(np.eye(3), "aGX").with_rows({"a": cb.Optimiser(kinds.parabola, "aGX")})
     bounds = cb.hitting_probability(chain, "G")
     assert bounds["a"] == (0, 1)
     assert (bounds.attained("lower"), bounds.attained("upper")) == (True, False)

@@ -149,7 +149,7 @@ def _joined(kind: type[MDP], offers: Sequence[_Offer], description: str) -> MDP:
     rows = codes * len(first.states) + owners  # of each choice, among those of all chains
 
     def chosen(sets: Sequence[RowSets | None]) -> RowSets | None:
-        known = [each.without_oracles() for each in sets if each is not None]
+        known = [each.with_vertices() for each in sets if each is not None]
         return RowSets.stacked(known).taken(rows) if len(known) == len(sets) else None
 
     sets, is_nominal = chosen([chain.rows for chain in chains]), all(chain.nominal is chain.rows for chain in chains)

@@ -57,7 +57,7 @@ def sets_from(rows: Any, space: StateSpace, choices: Choices | None) -> RowSets:
         sets = sets.mixed(others, others.kinds > 0)
     if choices is None:
         return sets
-    sets = sets.without_oracles()  # as in `MDP.from_chains`
+    sets = sets.with_vertices()  # as in `MDP.from_chains`
     vertices = None if sets.vertices is None else sets.vertices[:, :size]
     return replace(sets, base=sets.base._replace(loops=base.loops), vertices=vertices)
 

@@ -30,7 +30,9 @@ def fill_member(rows: Rows, state: int, masses: Floats, at: int, spill: Floats) 
         masses[np.uint64(at + i)] = mass = rows.lower[np.uint64(start + i)]
         rest, lost = rest - mass, lost + ((rest - (rest - mass)) - mass)
         loop = i if rows.indices[np.uint64(start + i)] == itself else loop
-        largest, most = i if mass > most else largest, mass if mass > most else most
+        most = mass if mass > most else most
+    for i in range(width - 1, -1, -1):  # in a loop of its own, since that needs no branch
+        largest = i if masses[np.uint64(at + i)] == most else largest
     i = loop if _takes_rounding(masses, at, width, loop) else largest
     if masses[at + i] > 256 * UNIT * width * width:
         masses[at + i] += rest + lost

@@ -61,19 +61,21 @@ class RowSets:
 
     @classmethod
     def stacked(cls, parts: Sequence[RowSets]) -> RowSets:
-        """The sets of several parts over the same states, one part after the other. None may have an oracle."""
+        """The sets of several parts over the same states, one part after the other."""
         firsts = np.cumsum([0, *(len(part.kinds) for part in parts)])
+        placed = list(zip(firsts.tolist(), parts, strict=False))
         hulls = [part.vertices for part in parts if len(part.owners)]
         return cls(
             base=stacked([part.base for part in parts]),
             kinds=np.concatenate([part.kinds for part in parts]),
             sizes=np.concatenate([part.sizes for part in parts]),
             vertices=sparse.vstack(hulls, format="csr") if hulls else None,
-            owners=np.concatenate([first + part.owners for first, part in zip(firsts, parts, strict=False)]),
+            owners=np.concatenate([first + part.owners for first, part in placed]),
+            oracles={first + row: oracle for first, part in placed for row, oracle in part.oracles.items()},
         )
 
     def taken(self, rows: Ints, **table: Any) -> RowSets:
-        """Some different rows, in that order, and none with an oracle. `table` sets fields of their `base`."""
+        """Some different rows, in that order. `table` sets fields of their `base`."""
         place = np.full(len(self.kinds), -1)
         place[rows] = np.arange(len(rows))
         kept = place[self.owners] >= 0
@@ -83,6 +85,7 @@ class RowSets:
             sizes=self.sizes[rows],
             vertices=self.vertices[kept] if kept.any() else None,
             owners=place[self.owners[kept]],
+            oracles={int(place[row]): oracle for row, oracle in self.oracles.items() if place[row] >= 0},
         )
 
     def kind(self, state: int) -> type[Kind]:
@@ -152,14 +155,18 @@ class RowSets:
         hulls = self._hulls_of(members)
         return self.mixed(hulls, hulls.kinds > 0)
 
+    def with_vertices(self) -> RowSets:
+        """With the hull of its vertices in place of each oracle that can list them."""
+        vertices = {state: found for state in self.oracles if (found := self.kind(state).vertices(self.stated(state)))}
+        return self.with_hulls(vertices) if vertices else self
+
     def without_oracles(self) -> RowSets:
-        """For the questions that do not consult oracles: each as the hull of its vertices."""
-        vertices = {state: self.kind(state).vertices(self.stated(state)) or [] for state in self.oracles}
-        if not all(vertices.values()):
+        """For the questions that do not consult oracles."""
+        if (listed := self.with_vertices()).oracles:
             raise InputError(
                 "This question takes no optimiser, and constraints on up to about 10 entries. Give a Hull instead."
             )
-        return self.with_hulls(vertices) if vertices else self
+        return listed
 
     def _hulls_of(self, members: Members) -> RowSets:
         owners = np.array([state for state, found in members.items() for _ in found])
@@ -168,7 +175,10 @@ class RowSets:
         masses = [float(mass) or TINIEST * bool(mass) for found in members.values() for row in found for mass in row]
         vertex = np.repeat(np.arange(len(owners)), list(map(len, targets)))
         vertices = sparse.csr_array((masses, (vertex, np.concatenate(targets))), (len(owners), len(self.kinds)))
-        return RowSets.of_hulls(vertices, owners)
+        hulls = RowSets.of_hulls(vertices, owners)
+        return replace(
+            hulls, base=hulls.base._replace(depth=self.base.depth), vertices=vertices[:, : self.base.n_states]
+        )
 
     @cached_property
     def _vertices_by_state(self) -> dict[int, list[tuple[Ints, Floats]]]:

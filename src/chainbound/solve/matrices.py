@@ -62,7 +62,7 @@ def best_matrix(equation: Equation, values: Floats, sense: int) -> Any:
     """The same for a step of an equation, from the states' values."""
     if (sets := equation.sets) is not None and sets.oracles:
         members = {state: [best_member(oracle, sense * values)] for state, oracle in sets.oracles.items()}
-        equation = replace(equation, rows=sets.table_with(members))
+        equation = replace(equation, rows=sets.table_with(members)._replace(senses=equation.rows.senses))
     rows = equation.rows
     if rows.is_precise():
         return as_matrix(rows, only_policy(rows).masses)

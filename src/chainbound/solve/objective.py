@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -113,3 +113,23 @@ class End:
     points: Floats | None = None
     """With shared parameters: for each state, their values that come nearest to this end."""
     is_attained: bool = True
+
+    def below(self, other: End) -> End:
+        """With the upper bounds, and their evidence, from another solution for the same values."""
+        return replace(
+            self,
+            enclosure=Enclosure(self.enclosure.low, other.enclosure.high),
+            at_helpers=partial(_at_helpers_between, self, other),
+            certificate=partial(_certificate_between, self, other),
+            start=None,
+        )
+
+
+def _at_helpers_between(below: End, above: End) -> Enclosure:
+    low, high = (end.at_helpers() for end in (below, above) if end.at_helpers)
+    return Enclosure(low.low, high.high)
+
+
+def _certificate_between(below: End, above: End) -> dict[str, Any]:
+    low, high = (end.certificate() for end in (below, above) if end.certificate)
+    return low | {"above": high["above"]}

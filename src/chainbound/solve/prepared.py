@@ -17,6 +17,7 @@ from chainbound.runtime.workers import run_each
 from chainbound.solve.continuous.limits import at_times
 from chainbound.solve.fixpoint.certify import Workspace
 from chainbound.solve.games.ends import Controlled
+from chainbound.solve.games.oracles import controlled_with_oracles
 from chainbound.solve.horizon.limits import within_steps
 from chainbound.solve.longrun.ends import long_run
 from chainbound.solve.objective import End, Objective, Quantity
@@ -64,6 +65,8 @@ class Prepared:
         sets = sets.without_oracles() if has_costs else sets
         if objective.limit is not None:
             return partial(self._within_limit, sets)
+        if objective.aim and sets.oracles:
+            return partial(controlled_with_oracles, sets, objective, workspace.tolerance)
         if objective.aim:
             return Controlled(sets, objective, workspace.tolerance).end
         if has_costs:

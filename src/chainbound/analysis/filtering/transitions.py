@@ -21,8 +21,7 @@ def least_step(sets: RowSets) -> tuple[Stepper, Rows, Policy]:
 
     Kernels can take the step if it is a `Chooser`.
     """
-    vertices = {state: found for state in sets.oracles if (found := sets.kind(state).vertices(sets.stated(state)))}
-    sets = sets.with_hulls(vertices) if vertices else sets
+    sets = sets.with_vertices()
     widest = {
         state: [best_of_all(oracle, [Fraction(int(y == to)) for y in oracle.successors]) for to in oracle.successors]
         for state, oracle in sets.oracles.items()

@@ -11,7 +11,6 @@ import numpy as np
 from chainbound.numerics.arrays import Floats, Ints, unshared
 from chainbound.numerics.kernels import device, fused_kernel, kernel, pasted, signed, unsigned
 from chainbound.numerics.rounding import UNIT
-from chainbound.rows.table import Rows
 from chainbound.solve.fixpoint.condensed import Condensed, Goal, take_pass
 from chainbound.solve.linear.iterative.krylov import SHADOW, iterate, start
 from chainbound.solve.step import Chooser
@@ -72,10 +71,11 @@ class Room(NamedTuple):
     shadow: Floats
     counts: Ints
     """The rows of the condensed component, and those of the whole pass, or -1 while that is out of date."""
+    has_choices: bool
 
 
-def room_for(rows: Rows, largest: int) -> Room:
-    edges = len(rows.indices)
+def room_for(chooser: Chooser, largest: int) -> Room:
+    rows, edges = chooser.rows, len(chooser.rows.indices)
     whole = Pass(
         ends=unshared(largest, np.uint32),
         slots=unshared(edges, np.uint32),
@@ -92,6 +92,7 @@ def room_for(rows: Rows, largest: int) -> Room:
         vectors=unshared((6, largest)),
         shadow=SHADOW,
         counts=unshared(2, np.int64),
+        has_choices=chooser.has_choices,
     )
 
 
@@ -186,12 +187,16 @@ def _solve(room: Room, size: int, accuracy: float, floor: float) -> bool:
 def _pass_through(room: Room, size: int) -> int:
     """Write the whole pass under the present policy, and return its number of rows."""
     condensed, whole, slot, factor = room.condensed, room.whole, room.slot, room.factor
+    _mark_in_use(room, size)
     slot[0], factor[0] = 0, 0.0
     for cut in range(size):
         slot[1 + cut], factor[1 + cut] = cut, 1.0
     rows, cut, entry, end = 0, 0, unsigned(0), unsigned(0)
     for row in range(room.counts[0]):
         own, begin, last = unsigned(1 + size + row), end, unsigned(condensed.ends[row])
+        if not factor[own]:
+            entry = last
+            continue
         while entry < last:
             other = condensed.slots[entry]
             whole.slots[end], whole.masses[end] = slot[other], condensed.masses[entry] * factor[other]
@@ -206,3 +211,18 @@ def _pass_through(room: Room, size: int) -> int:
             cut += 1
         rows += 1
     return rows
+
+
+@device
+def _mark_in_use(room: Room, size: int) -> None:
+    """Give a factor of 0 to each row that no cut leads to. With choices that is most, and only then worth a search."""
+    condensed, factor = room.condensed, room.factor
+    for own in range(1 + size + room.counts[0]):
+        factor[own] = not room.has_choices
+    for cut in range(size):
+        factor[condensed.outputs[cut]] = 1.0
+    for row in range(room.counts[0] - 1 if room.has_choices else -1, -1, -1):
+        if factor[unsigned(1 + size + row)]:
+            begin = condensed.ends[unsigned(row - 1)] if row else np.uint32(0)
+            for entry in range(begin, condensed.ends[unsigned(row)]):
+                factor[condensed.slots[entry]] += condensed.masses[entry] > 0

@@ -50,14 +50,14 @@ def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None
     if problem.may_diverge or _is_tangled(components, largest):
         return None
     size, values = largest.stop - largest.start, np.empty((rows.n_nodes, 2))
-    equation = Equation(rows=rows, moving=problem.free, costs=problem.costs)
+    chooser = Chooser.of(Equation(rows=rows, moving=problem.free, costs=problem.costs), problem.sense, components.order)
     task = _Task(
-        chooser=Chooser.of(equation, problem.sense, components.order),
+        chooser=chooser,
         components=components,
         values=values,
         cuts=unshared(size, np.uint32),
         proposed=unshared((size, 2)),
-        room=room_for(rows, size),
+        room=room_for(chooser, size),
         guess=problem.guess() if problem.may_loop and components.cuts.any() else np.empty(0),
         tolerance=float(tolerance),
         scale=problem.scale * problem.unit,

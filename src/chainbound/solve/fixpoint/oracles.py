@@ -13,28 +13,26 @@ import numpy as np
 from chainbound.numerics.arrays import Mask
 from chainbound.rows.oracles import CustomOracle, Distribution, Oracle
 from chainbound.rows.sets import RowSets
-from chainbound.rows.table import GREATEST
+from chainbound.rows.table import GREATEST, Rows
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.fixpoint.certify import certify
 from chainbound.solve.fixpoint.problem import Problem
 from chainbound.solve.fixpoint.solution import Solution
 from chainbound.solve.graph.search import distances, predecessors
-from chainbound.solve.graph.structure import Reachability, staying
-from chainbound.solve.objective import Objective
+from chainbound.solve.graph.structure import staying
 
 Gathered = dict[int, list[Distribution]]
-"""For each state with an oracle, the members of its set that are known so far."""
+"""For each node with an oracle, the members of its set that are known so far."""
 MAX_ROUNDS = 200
 
 
-def solve_with_oracles(
-    sets: RowSets, seeds: Gathered, objective: Objective, pose: Callable[[Reachability], Problem], tolerance: float
-) -> Solution:
-    members, exits = {state: list(found) for state, found in seeds.items()}, dict[int, list[Fraction]]()
+def solve_with_oracles(sets: RowSets, members: Gathered, pose: Callable[[Rows], Problem], tolerance: float) -> Solution:
+    """`members` has at least the structural ones, and gains those that are gathered."""
+    exits = dict[int, list[Fraction]]()
     for round_number in range(MAX_ROUNDS):
         checkpoint("Asking the row sets for better rows, round %d", round_number + 1)
-        reach = Reachability(sets.table_with(members), objective.target, objective.moving)
-        solution = certify(problem := pose(reach), reach.rows, tolerance)
+        rows = sets.table_with(members)
+        solution = certify(problem := pose(rows), rows, tolerance)
         better = list(_drifting(sets, solution, Fraction(problem.costs[0])))
         if not [state for state, member, _ in better if add_member(members, state, member)]:
             break
@@ -53,6 +51,7 @@ def structural_members(sets: RowSets, target: Mask, moving: Mask) -> Gathered:
     """Members whose hulls have the same probabilities of exactly 0 and 1 as the whole sets."""
     members: Gathered = {state: [] for state in sets.oracles}
     asked: dict[tuple[int, bytes], bool] = {}
+    target, moving = sets.base.padded(target, False), sets.base.padded(moving, True)
 
     def gather(among: Mask) -> Mask:
         """Cover every edge that each oracle can use while it stays `among` some states. Returns which can."""
@@ -109,7 +108,8 @@ def _drifting(sets: RowSets, solution: Solution, cost: Fraction) -> Iterator[tup
             here = value(state)
             gains = [sense * (value(successor) - here) for successor in oracle.successors.tolist()]
             member = oracle.best(gains, finite[oracle.successors].tolist()) or ()
-            if member and sense * cost + sum(map(Fraction.__mul__, member, gains, strict=False)) > 0:
+            own_cost = cost * (state < sets.base.n_states)
+            if member and sense * own_cost + sum(map(Fraction.__mul__, member, gains, strict=False)) > 0:
                 yield state, member, sum((mass for mass, gain in zip(member, gains, strict=True) if gain), Fraction(0))
 
 

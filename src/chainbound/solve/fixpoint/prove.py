@@ -140,8 +140,8 @@ def proofs_by_contraction(equation: Equation, kept: float, sense: int, proposed:
     # One rounding is that of the share, and one that of the product. Either may underflow.
     later = Enclosure(kept * proposed.low, kept * proposed.high).widened(2, UNDERFLOW * (1 + np.abs(proposed).max()))
     values = np.zeros((rows.n_nodes, 2))
-    values[states] = np.column_stack(later)[states]
-    ahead, chooser = np.zeros_like(values), Chooser.of(equation, sense, states)
+    values[: rows.n_states, 0], values[: rows.n_states, 1] = (end * equation.moving[: len(end)] for end in later)
+    ahead, chooser = np.zeros(values.shape), Chooser.of(equation, sense, states)
 
     def step(nodes: Ints) -> None:
         chooser._replace(nodes=nodes, scratch=scratch_for(rows)).step(values, ahead)

@@ -1,7 +1,7 @@
 """A short way for discounted costs on precise rows: no graph decides anything, and one margin serves all states.
 
-Policy iteration proposes the values, on a packed copy of the chosen rows. The prover takes one step from either side
-of them. Where values differ too much in size for one margin, the general way is taken after all.
+Value or policy iteration proposes the values, on a packed copy of the chosen rows. The prover takes one step from
+either side of them. Where values differ too much in size for one margin, the general way is taken after all.
 """
 
 from dataclasses import replace
@@ -24,8 +24,9 @@ from chainbound.solve.linear.iterative.system import System
 from chainbound.solve.objective import End, Objective
 from chainbound.solve.reductions.cost_equation import Discount, discount_of, equation_of_costs
 
-_MAX_ROUNDS, _MAX_ITERATIONS = 60, 500
+_MAX_ROUNDS, _MAX_ITERATIONS = 150, 500
 _ROUGH = 0.03  # what a solve may leave of the defects, while many choices still change
+_FAST = 0.7  # steps that shrink the defects' span by this factor beat a linear solve, since threads share them
 _FINEST = 1e-14  # the relative defect that a step's rounding hides
 
 
@@ -61,7 +62,7 @@ class _Chosen(NamedTuple):
     nodes: Ints
     system: System
     safe_until: Floats
-    """For each state, how much the values' span may have changed in all, before another choice can be better."""
+    """For each state: up to which `moved` no other choice can be better."""
 
 
 class _Round(NamedTuple):
@@ -77,27 +78,34 @@ def _propose(equation: Equation, discount: Discount, objective: Objective, toler
     states, values = np.flatnonzero(objective.moving).astype(np.uint32), np.zeros(size + 1)
     chosen, scale = _room_for(rows, states), np.ldexp(objective.scale, -equation.power)
     parts = [states[first:last] for first, last in spans(len(states), 4 * len(rows.indices))]
+    moving = slice(size) if len(states) == size else states
     now = _Round(float(objective.aim), discount.kept, discount.lost, moved=0.0)
 
     def choose(part: Ints) -> int:
         return _choose(rows, equation.costs, part, values, now, chosen)
 
+    mixes_fast, span = len(states) == size, np.inf
     for number in range(_MAX_ROUNDS):
-        changed, sizes = sum(run_each(choose, parts, size=len(rows.indices))), np.abs(values[states])
+        changed, sizes = sum(run_each(choose, parts, size=len(rows.indices))), np.abs(values[moving])
         checkpoint("Policy iteration, round %d: %d choices changed", number + 1, changed)
+        defects = chosen.system.defect[moving]
+        least, most = float(defects.min()), float(defects.max())
         # A margin of m on all values gives each step a drift of m * lost, of which the defects may use up half.
-        margin, defect = max(sizes.min(), scale) * tolerance / 4, np.abs(chosen.system.defect).max()
+        margin, defect = max(sizes.min(), scale) * tolerance / 4, max(most, -least)
         if defect < (allowed := margin * discount.lost / 2):
             return Enclosure(values[:size] - margin * objective.moving, values[:size] + margin * objective.moving)
         if number and not changed and allowed <= _FINEST * sizes.max():
             break
-        share = changed / len(states)
-        accuracy = min(max(share, allowed / defect / 4, _FINEST), _ROUGH) if defect else _ROUGH
-        found = krylov_solution(chosen.system, Relaxation, accuracy, _MAX_ITERATIONS)[0]
-        change = found.scale * (found.own + found.shared)
-        values[states] += change
+        mixes_fast, span = mixes_fast and most - least < _FAST * span, most - least
+        if mixes_fast:  # a step of value iteration, with what all states will share of the later ones (MacQueen, 1966)
+            change = defects + discount.kept / discount.lost * (least / 2 + most / 2)
+        else:
+            accuracy = min(max(changed / len(states), allowed / defect / 4, _FINEST), _ROUGH) if defect else _ROUGH
+            found = krylov_solution(chosen.system, Relaxation, accuracy, _MAX_ITERATIONS)[0]
+            change = found.scale * (found.own + found.shared)
+        values[moving] += change
         now = now._replace(moved=now.moved + float(np.ptp(change if len(states) == size else np.append(change, 0.0))))
-        if not np.isfinite(values).all():
+        if not np.isfinite(now.moved):
             break
     return None
 

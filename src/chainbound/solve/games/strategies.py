@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
-from chainbound.numerics.rounding import Enclosure
 from chainbound.rows.kinds.registry import IS_EXACT
 from chainbound.rows.table import GREATEST, LEAST, Rows
 from chainbound.runtime.workers import checkpoint
@@ -54,12 +53,12 @@ def by_strategy_iteration(game: Game, senses: Ints, tolerance: float) -> End:
             opponent = side(-first.sense, reply)
         has_changed |= opponent.improve() and both_seek
         most, least = (seeker, opponent)[:: first.sense]
-        ends = game.end(most.ensured, LEAST), game.end(least.ensured, GREATEST)
-        end = _Between(rows, most.nodes, (most.ensured, least.ensured), ends).as_end()
+        end = game.end(most.ensured, LEAST).below(game.end(least.ensured, GREATEST))  # the free side's outer bounds
         idle += not (both_seek and opponent.has_gained)
         if end.enclosure.largest_error(objective.scale) <= tolerance or not has_changed or idle > _IDLE_ROUNDS:
             break
-    return end
+    both = _Committed(rows, most.nodes, (most.ensured, least.ensured))
+    return replace(end, witness=both.witness, positions=both.positions)
 
 
 class _Side:
@@ -119,37 +118,19 @@ def _beats(rows: Rows, best: Floats, committed: Rows, gains: Floats) -> Mask:
     return total(best, gains) > total(held, gains) + _BETTER * total(held, np.nan_to_num(np.abs(gains), posinf=0.0))
 
 
-class _Between(NamedTuple):
-    """Each bound is the outer one of the side that is left free. Each side's rows are those it has committed to."""
+class _Committed(NamedTuple):
+    """Each side's rows are those that it has committed to."""
 
     rows: Rows
     maximisers: Mask
     solutions: tuple[Solution, Solution]
-    """With the maximiser committed, and with the minimiser. So are the `ends`."""
-    ends: tuple[End, End]
-
-    def as_end(self) -> End:
-        return End(
-            enclosure=Enclosure(self.ends[0].enclosure.low, self.ends[1].enclosure.high),
-            witness=self._witness,
-            positions=self._positions,
-            at_helpers=self._at_helpers,
-            certificate=self._certificate,
-        )
+    """With the maximiser committed, and with the minimiser."""
 
     def _members(self) -> Floats:
         return np.where(self.maximisers[self.rows.sources()], *(each.members() for each in self.solutions))
 
-    def _witness(self) -> Any:
+    def witness(self) -> Any:
         return as_matrix(self.rows, self._members())
 
-    def _positions(self) -> Ints:
+    def positions(self) -> Ints:
         return positions_in(self.rows, self._members())
-
-    def _at_helpers(self) -> Enclosure:
-        below, above = (end.at_helpers() for end in self.ends if end.at_helpers)
-        return Enclosure(below.low, above.high)
-
-    def _certificate(self) -> dict[str, Any]:
-        below, above = (end.certificate() for end in self.ends if end.certificate)
-        return below | {"above": above["above"]}

@@ -1,6 +1,6 @@
 """Many steps: on one thread or several, between checkpoints, and no further than the values change."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -10,7 +10,6 @@ import numpy as np
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.kernels import interpreted, kernel, kernel_method
 from chainbound.numerics.rounding import UNDERFLOW, UNIT
-from chainbound.rows.oracles import Oracle
 from chainbound.rows.table import Rows
 from chainbound.runtime.workers import checkpoint, run_each, spans
 from chainbound.solve.equation import Equation
@@ -51,8 +50,8 @@ def stepper_for(equation: Equation, sense: int, values: Floats, is_compensated: 
     if len(parts) == 1 and not equation.oracles:
         return part_of(np.append(helpers, states))
     members: list[Stepper] = run_each(part_of, parts, size=len(rows.indices))
-    oracles = [_Asker(equation.oracles, sense)] if equation.oracles else []
-    return _Team([*([[part_of(helpers)]] if len(helpers) else []), members, oracles], len(rows.indices))
+    oracles = [Asker(equation, sense)] if equation.oracles else []
+    return _Team([oracles, *([[part_of(helpers)]] if len(helpers) else []), members], len(rows.indices))
 
 
 def run_by[Loop: Callable[..., Any]](stepper: Stepper, loop: Loop) -> Loop:
@@ -138,15 +137,17 @@ class _Team(NamedTuple):
         return sum(max(each, default=0.0) for each in errors)
 
 
-class _Asker(NamedTuple):
-    """Takes the step on a vector for the states with an oracle, in fractions."""
+class Asker(NamedTuple):
+    """Takes the step on a vector for the nodes with an oracle, in fractions. Those lead only to states."""
 
-    oracles: Mapping[int, Oracle]
+    equation: Equation
     sense: int
 
     def step(self, values: Floats, ahead: Floats) -> float:
-        for state, oracle in self.oracles.items():
+        for node, oracle in self.equation.oracles.items():
             terms = zip(best_member(oracle, self.sense * values), values[oracle.successors].tolist(), strict=True)
             mean = sum(mass * Fraction(value) for mass, value in terms)
-            ahead[state] = mean if mean in (0, 1) else min(max(float(mean), UNDERFLOW), 1 - UNIT)
+            ahead[node] = mean if mean in (0, 1) else min(max(float(mean), UNDERFLOW), 1 - UNIT)
+            if node >= self.equation.rows.n_states:
+                values[node] = ahead[node]
         return 0.0

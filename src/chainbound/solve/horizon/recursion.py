@@ -11,7 +11,7 @@ import numpy as np
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.rounding import UNDERFLOW, Enclosure, error_of
 from chainbound.solve.equation import Equation
-from chainbound.solve.horizon.driver import Progress, stepper_for, take_steps
+from chainbound.solve.horizon.driver import Asker, Progress, stepper_for, take_steps
 from chainbound.solve.horizon.leap import leap, pauses_for
 from chainbound.solve.matrices import best_matrix, best_positions
 from chainbound.solve.step import Chooser, in_order, relative_error
@@ -75,7 +75,8 @@ class Recursion:
             """The helpers take the same step as in a run, so that only an exact 0 or 1 counts as one."""
             later = equation.rows.padded(later, 0)
             values = sign * later if sign else np.c_[later, later]
-            chooser.step(values, values.copy())
+            for stepper in Asker(equation, self.sense), chooser:
+                stepper.step(values, values.copy())
             return best_positions(equation.rows, self._plain(values), self.sense)
 
         if steps_after is not None:
@@ -87,7 +88,12 @@ class Recursion:
     def at_helpers(self, steps_after: int) -> Enclosure:
         """The values that the helpers have in such a step."""
         equation = self.stages[0].equation
-        values = np.column_stack([equation.rows.padded(end, 0) for end in self._last(steps_after).enclosure()])
+        ends = Enclosure(*(equation.rows.padded(end, 0) for end in self._last(steps_after).enclosure()))
+        if equation.oracles:
+            for end in ends:
+                Asker(equation, self.sense).step(end, end.copy())
+            ends = ends.widened(1, UNDERFLOW)
+        values = np.column_stack(ends)
         Chooser.of(equation, self.sense, in_order(equation)[0]).step(values, values.copy())
         return Enclosure(*values.T.copy())
 

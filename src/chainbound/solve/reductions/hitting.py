@@ -35,8 +35,9 @@ class Hitting:
     def solve(self, sense: int, start: Floats | None = None) -> End:
         sets, objective = self._sets, self._objective
         if sets.oracles:
-            pose = partial(self._pose, sense=sense)
-            solution = solve_with_oracles(sets, self._members, objective, pose, self._workspace.tolerance)
+            members = {state: list(found) for state, found in self._members.items()}
+            pose = partial(hitting_problem, objective=objective, sense=sense)
+            solution = solve_with_oracles(sets, members, pose, self._workspace.tolerance)
         else:
             solution = self._workspace.solve(sense, sets.table, lambda: self._pose(self._reach(), sense), start)
         is_in_steps = objective.quantity is Quantity.PROBABILITY or objective.rate is None
