@@ -1,4 +1,4 @@
-"""Bounds on the filter, on 5 states at the default tolerance. The target is 100 µs a step for one value."""
+"""Bounds on the filter, on 5 states at the default tolerance."""
 
 import warnings
 

@@ -101,3 +101,9 @@ def test_compiling_does_not_count_as_work_that_shows_progress(monkeypatch, capsy
 
     terminal.reporting(command)()
     assert capsys.readouterr().err == "after three\n"
+
+
+def test_help_keeps_a_commands_own_options_apart(run):
+    own, reading = run("hit", "--help").stdout.split("How the model is read:")
+    assert ("--target" in own, "--sheet" in own, "--sheet" in reading) == (True, False, True)
+    assert "How the model is read" not in run("filter", "--help").stdout

@@ -243,6 +243,20 @@ def jani(start=0, guard="<", chances=(0.7, 0.2, 0.1)):
     return json.dumps(model, ensure_ascii=False).encode()
 
 
+def test_jani_with_actions(write):
+    source, slow = json.loads(jani()), json.loads(jani(chances=(0.25, 0.75)))["automata"][0]["edges"][0]
+    edges = source["automata"][0]["edges"]
+    edges[:] = edges[0] | {"action": "fast"}, slow | {"action": "slow"}
+    syncs = [{"synchronise": [name], "result": name} for name in ("fast", "slow")]
+    source |= {"type": "mdp", "actions": [{"name": "fast"}, {"name": "slow"}]}
+    source["system"]["syncs"] = syncs
+    model = cb.read_mdp(write(json.dumps(source).encode(), "m.jani"), constants="N=3")
+    for aim, action, time in ("min", "fast", 3 / 0.7), ("max", "slow", 12):
+        bounds = cb.hitting_time(model, "x=N", aim=aim)
+        assert bounds["init"] == pytest.approx((time, time))
+        assert bounds.policy("upper")["init"] == action
+
+
 @pytest.mark.parametrize(("pack", "name"), [(bytes, "m.jani"), (gzip.compress, "m.jani.gz")])
 def test_jani(write, pack, name):
     chain = cb.read_chain(write(pack(jani()), name), constants="N=3")

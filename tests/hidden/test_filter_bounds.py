@@ -228,3 +228,15 @@ def test_the_chain_is_aligned_by_name():
 def test_bad_input(chain, more, message):
     with pytest.raises(cb.InputError, match=message):
         cb.filter_bounds(cb.HMM([1, 0, 0], STICKY, np.eye(3), "abc"), [0], chain, **more)
+
+
+@pytest.mark.parametrize("lengths", [None, [100, 350, 250]])
+def test_threads_give_the_bounds_of_one_stream(lengths, monkeypatch):
+    hmm = cb.HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], cb.Gaussian([0, 2], 1))
+    chain, seen = cb.Chain.from_matrix(hmm.transition, uncertainty=cb.Relative(0.1)), cb.simulate(hmm, 700).observations
+    found = []
+    for threads in "1", "3":
+        monkeypatch.setenv("CHAINBOUND_THREADS", threads)
+        bounds = cb.filter_bounds(hmm, seen, chain, lengths=lengths)
+        found.append([bounds.lower, bounds.upper])
+    assert np.array(found[1]) == pytest.approx(np.array(found[0]), rel=1e-12)

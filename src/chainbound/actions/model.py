@@ -168,15 +168,13 @@ class MDP(Model):
             no_helpers = {"owners": np.empty(0, np.int32), "loops": np.empty(0, np.uint32), "depth": 0}
             return sets.taken(self.choices.nodes[chosen], **no_helpers)
 
-        rows, unobserved = own(self.rows), set(self.unobserved)
+        rows, unobserved = own(self.rows), np.flatnonzero(np.isin(chosen, self.unobserved_choices))
         return Chain(
             space=self.space,
             rows=rows,
             nominal=rows if self.nominal is self.rows else self.nominal and own(self.nominal),
             description=f"{self.description}; under a policy",
-            unobserved=tuple(
-                each[0] for each in Named(self.choices, chosen if unobserved else []) if each in unobserved
-            ),
+            unobserved=tuple(Named(self.states, unobserved)),
             notes=self.notes,
             rewards={
                 name: rewards_under(each, self.choices, chosen).on_states() for name, each in self.rewards.items()

@@ -8,6 +8,7 @@ import typer
 
 from chainbound.cli.backtest import backtest
 from chainbound.cli.check import check
+from chainbound.cli.common.help import Command
 from chainbound.cli.common.streams import OutputError, guard_standard_streams
 from chainbound.cli.common.terminal import reporting, say
 from chainbound.cli.compare.command import compare
@@ -26,7 +27,7 @@ from chainbound.cli.verify import verify
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 _CHAINS, _HIDDEN = (show, check, hit, cost, long_run, compare, verify, convert), (filter, fit, backtest, orbit, sensors)
 for command in (*_CHAINS, *_HIDDEN, examples):
-    app.command()(reporting(command))
+    app.command(cls=Command)(reporting(command))
 
 
 def _show_version(asked: bool) -> None:

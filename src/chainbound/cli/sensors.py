@@ -21,7 +21,7 @@ def sensors(
     risk: Annotated[str, typer.Option(metavar="RISKS", help="The risks to compare at, such as 0.05,0.1,0.3.")],
     steps: Annotated[int, typer.Option(help="The horizon, in observations.")],
     paths: Annotated[int, typer.Option(help="How many paths to sample.")] = 10_000,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="For the paths.")] = 0,
     loss: LossOption = None,
     clusters: ClustersOption = None,
     plot: PlotOption = None,

@@ -13,7 +13,8 @@ Mask = NDArray[np.bool_]
 _CACHE_LINE = 128  # bytes, on the processors with the longest
 
 
-def unshared(shape: int | tuple[int, int], dtype: type = float) -> Any:
-    """An empty array that shares no cache line with another. Two threads that write to one line hold each other up."""
+def unshared(shape: int | tuple[int, int], dtype: type = float, *, fill: float | None = None) -> Any:
+    """An array that shares no cache line with another. Two threads that write to one line hold each other up."""
     size, margin = math.prod(shape) if isinstance(shape, tuple) else shape, _CACHE_LINE // np.dtype(dtype).itemsize
-    return np.empty(size + 2 * margin, dtype)[margin:-margin].reshape(shape)
+    padded = np.empty(size + 2 * margin, dtype) if fill is None else np.full(size + 2 * margin, fill, dtype)
+    return padded[margin:-margin].reshape(shape)

@@ -25,20 +25,20 @@ def lower_transition(chain: Chain, values: Values) -> Floats:
 
     Values may be infinite, and 0 * inf is 0. The result is rounded to nearest, not outward.
     """
-    return -upper_transition(chain, -_per_state(chain, values, finite=False)) + 0.0
+    return -upper_transition(chain, -per_state(chain, values, finite=False)) + 0.0
 
 
 def upper_transition(chain: Chain, values: Values) -> Floats:
     """The upper transition operator: as `lower_transition`, with the greatest expectation."""
     chain.require_rows_in_steps()
-    return matrices.extreme_expectations(chain.rows, _per_state(chain, values, finite=False), GREATEST)
+    return matrices.extreme_expectations(chain.rows, per_state(chain, values, finite=False), GREATEST)
 
 
 def extreme_row(chain: Chain, state: Hashable, values: Values, side: Side) -> Floats:
     """The distribution in a state's set that gives `values` their least or their greatest expectation."""
     chain.require_rows_in_steps()
     sense = 2 * side_index(side) - 1
-    return matrices.extreme_row(chain.rows, chain.space.index(state), _per_state(chain, values), sense)
+    return matrices.extreme_row(chain.rows, chain.space.index(state), per_state(chain, values), sense)
 
 
 def expected_value(
@@ -51,7 +51,7 @@ def expected_value(
     and `error` are relative to the largest absolute value.
     """
     require_own_limit(chain, steps, time, "time=2.5")
-    final = _per_state(chain, _named_values(chain, values) if isinstance(values, str) else values)
+    final = per_state(chain, _named_values(chain, values) if isinstance(values, str) else values)
     limit = whole_number(steps, "The number of steps") if time is None else checked_limit(chain, time)
     return answer(
         chain, objective_on(chain, Quantity.EXPECTATION, np.ones(len(final), bool), final=final, limit=limit), tolerance
@@ -66,7 +66,7 @@ def _named_values(chain: Chain, name: str) -> Floats:
     return amounts[:, 0]
 
 
-def _per_state(chain: Chain, values: Values, finite: bool = True) -> Floats:
+def per_state(chain: Chain, values: Values, finite: bool = True) -> Floats:
     if callable(values):
         values = [values(name) for name in chain.states]
     elif isinstance(values, Mapping):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainbound.numerics.arrays import Floats, Ints
+from chainbound.numerics.arrays import Floats, Ints, unshared
 from chainbound.numerics.exact import new_spill, two_sum
 from chainbound.numerics.kernels import device, kernel, reordering_device, signed
 from chainbound.rows.extremes import maximise
@@ -26,7 +26,7 @@ NO_POLICY = Policy(masses=np.empty(0), marks=np.empty(0, np.uint8))
 
 
 def empty_policy(rows: Rows) -> Policy:
-    return Policy(np.zeros(len(rows.indices)), np.full(len(rows.indices), UNCHECKED | BLANK, np.uint8))
+    return Policy(unshared(len(rows.indices), fill=0), unshared(len(rows.indices), np.uint8, fill=UNCHECKED | BLANK))
 
 
 def only_policy(rows: Rows, outflow: Floats | None = None) -> Policy:

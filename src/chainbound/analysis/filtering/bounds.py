@@ -1,6 +1,7 @@
 """Bounds on the filter for whole sequences."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,10 @@ from chainbound.display import Table, Tabular
 from chainbound.hidden.model import HMM
 from chainbound.hidden.sequences import Sequences
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.runtime.workers import checkpoint
+from chainbound.runtime.workers import checkpoint, run_each, spans
 
 _CHUNK = 256  # steps
+_WORK_A_BOUND = 5_000  # in multiplications; a few hundred steps then repay a thread's own stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +41,8 @@ class FilterBounds(Tabular):
     @cached_property
     def decisions(self) -> Ints:
         """At each step, the decision with the least expected loss under every process, or -1. Computed on first use."""
-        return np.fromiter((self._stream.decision for _ in _steps(self._stream, self._given)), np.int64)
+        steps = _steps(self._stream, self._given, 0, self._given.steps)
+        return np.fromiter((self._stream.decision for _ in steps), np.int64)
 
     def _table(self, brief: bool) -> Table:
         columns: dict[str, Any] = {"step": range(len(self.lower))}
@@ -75,8 +78,14 @@ def filter_bounds(
     given = Sequences.of(hmm, observations, lengths)
     given = given._replace(observations=given.observations.copy())  # `decisions` reads them later
     found = np.empty((given.steps, *stream._found.shape))
-    for step in _steps(stream, given):
-        found[step] = stream._search()
+
+    def search(span: tuple[int, int]) -> None:
+        own = copy(stream) if span != (0, given.steps) else stream
+        for step in _steps(own, given, *span):
+            found[step] = own._search()
+
+    work = 0 if chain.rows.oracles else found.size * _WORK_A_BOUND  # a user's optimiser need not be safe on threads
+    run_each(search, spans(given.steps, work), size=work)
     lower, upper, errors = stream._bounds_from(found)
     if wide := np.count_nonzero(errors > tolerance):
         stream._warn(f"at {wide:,} of {given.steps:,} steps", errors.max())
@@ -84,15 +93,16 @@ def filter_bounds(
     return FilterBounds(*ends, errors, stream, given)
 
 
-def _steps(stream: BoundsFilter, given: Sequences) -> Iterator[int]:
-    """Each step, once the stream has observed it."""
-    firsts = given.firsts()
-    for start in range(0, given.steps, _CHUNK):
+def _steps(stream: BoundsFilter, given: Sequences, begin: int, end: int) -> Iterator[int]:
+    """Each step of a span, once the stream has observed it and all of its sequence before it."""
+    firsts, origin = given.firsts(), int(given.starts[given.starts.searchsorted(begin, "right") - 1])
+    for start in range(origin, end, _CHUNK):
         checkpoint("Step %d of %d", start, given.steps)
-        chunk = stream._hmm.emission.log_likelihoods(given.observations[start : start + _CHUNK])
+        chunk = stream._hmm.emission.log_likelihoods(given.observations[start : min(start + _CHUNK, end)])
         for step, logs in enumerate(np.asarray(chunk, dtype=float), start):
             if firsts[step]:
                 stream.reset()
             if not stream._observe(logs):
                 raise given.impossible(step)
-            yield step
+            if step >= begin:
+                yield step

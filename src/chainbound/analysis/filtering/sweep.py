@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.analysis.filtering.window import LEVEL, Window, earliest
-from chainbound.numerics.arrays import Floats
+from chainbound.numerics.arrays import Floats, unshared
 from chainbound.numerics.exact import two_sum
 from chainbound.numerics.kernels import device
 from chainbound.numerics.rounding import UNDERFLOW, beyond, error_of
@@ -53,13 +53,13 @@ class Work(NamedTuple):
         states, nodes = rows.n_states, rows.n_nodes
         kept = 0 if rows.is_precise() else min(2 * len(window.logs), _MOST_KEPT_MASSES // len(policy.masses))
         return cls(
-            values=np.zeros(states),
-            weighed=np.zeros((states, 2)),
-            weighed_levels=np.zeros(states),
-            stepped=np.zeros((states, 2)),
-            stepped_levels=np.zeros(nodes),
-            later=np.zeros((nodes, 2)),
-            now=np.zeros((nodes, 2)),
+            values=unshared(states, fill=0),
+            weighed=unshared((states, 2), fill=0),
+            weighed_levels=unshared(states, fill=0),
+            stepped=unshared((states, 2), fill=0),
+            stepped_levels=unshared(nodes, fill=0),
+            later=unshared((nodes, 2), fill=0),
+            now=unshared((nodes, 2), fill=0),
             policy=policy,
             earlier=Policy(masses=np.tile(policy.masses, (kept, 1)), marks=np.tile(policy.marks, (kept, 1))),
         )

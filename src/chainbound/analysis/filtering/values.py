@@ -11,7 +11,7 @@ from chainbound.chain.model import Chain
 from chainbound.errors import InputError
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.questions.bounds import Bounds
-from chainbound.questions.expectation import _per_state
+from chainbound.questions.expectation import per_state
 
 LARGEST_VALUE = 1e300  # differences of such stay finite
 _BEYOND = 2.0**200  # times the largest finite value: stands for inf, in a state that a process may avoid
@@ -60,6 +60,6 @@ class Asked:
 
 def _ends(value: Any, chain: Chain) -> tuple[Floats, Floats]:
     if not isinstance(value, Bounds):
-        return (_per_state(chain, value, finite=False),) * 2
+        return (per_state(chain, value, finite=False),) * 2
     order = positions_in(value.chain.states, chain.states, "The chain of the values")
     return value.lower[order], value.upper[order]

@@ -29,7 +29,7 @@ def _option(kind: Any, description: str, metavar: str | None = None, *names: str
 
 
 _LISTS = ("absorbing", "exact", "missing", "outcomes")
-_OPTIONS = {
+READING_OPTIONS = {
     "uncertainty": _option(str, f"Widen exact probabilities: {', '.join(_UNCERTAINTIES)}.", "KIND:SIZE"),
     "kind": _option(
         Literal[
@@ -136,11 +136,11 @@ def reads_a_chain(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**given: Any) -> None:
         wants_actions = bool(given.get("aim") or given["under"])
-        command(read=Reader({name: given.pop(name) for name in _OPTIONS}, wants_actions), **given)
+        command(read=Reader({name: given.pop(name) for name in READING_OPTIONS}, wants_actions), **given)
 
     own = [each for each in inspect.signature(command, eval_str=True).parameters.values() if each.name != "read"]
     keyword = inspect.Parameter.KEYWORD_ONLY
-    shared = [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in _OPTIONS.items()]
+    shared = [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in READING_OPTIONS.items()]
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
     return run

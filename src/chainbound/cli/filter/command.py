@@ -51,7 +51,9 @@ def filter(
     sequence: SequenceOption = None,
     truth: Annotated[str | None, typer.Option(metavar="NAME", help="Score each risk against this column.")] = None,
     weights: Annotated[bool, typer.Option("--weights", help="Also print the information state.")] = False,
-    state: Annotated[Path | None, typer.Option(help="Resume from this file if it exists, and save to it.")] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Resume from this file if it exists, and save to it.")
+    ] = None,
     target: Annotated[list[str] | None, states_option("--target", "Forecast the life left until these.")] = None,
     life_quantiles: Annotated[
         str | None, typer.Option(metavar="LEVELS", help="Of that life: 0.05,0.5,0.95 by default, or none.")
