@@ -11,7 +11,7 @@ from scipy.sparse.linalg import spsolve
 import chainbound as cb
 import kinds
 import oracle
-from chainbound.solve.fixpoint import certify
+from chainbound.solve.fixpoint import certify, induction
 
 
 @pytest.fixture
@@ -91,3 +91,14 @@ def test_a_long_cycle_that_is_gone_round_often_gets_the_least_margin():
     matrix[size - 1, [0, size, size + 1]], matrix[size:] = (1 - 2 * rare, rare, rare), np.eye(size + 2)[size:]
     exact = [Fraction(1, 2)] * size + [1, 0]
     oracle.assert_encloses(cb.hitting_probability(cb.Chain.from_matrix(matrix), size), exact, exact)
+
+
+@pytest.mark.usefixtures("by_induction_alone")
+def test_a_component_is_tried_again_with_close_solves(monkeypatch):
+    honest = induction.propose
+    monkeypatch.setattr(induction, "propose", lambda *given: given[-1].is_careful and honest(*given))
+    for name in ("_enclose", "_enclose_next"):
+        monkeypatch.setattr(induction, name, getattr(induction, name).py_func)
+    matrix, _ = protocol(np.random.default_rng(0), 4, 7)
+    exact = oracle.times(list(map(kinds.exact, matrix.toarray())), [0, 1])
+    oracle.assert_encloses(cb.hitting_time(cb.Chain.from_matrix(matrix), [0, 1]), exact, exact)

@@ -12,13 +12,13 @@ from chainbound.numerics.arrays import Floats, Ints, unshared
 from chainbound.numerics.kernels import device, fused_kernel, kernel, pasted, signed, unsigned
 from chainbound.numerics.rounding import UNIT
 from chainbound.solve.fixpoint.condensed import Condensed, Goal, take_pass
-from chainbound.solve.linear.iterative.krylov import SHADOW, iterate, start
+from chainbound.solve.linear.iterative.krylov import SHADOW, iterate, product_of, start
 from chainbound.solve.step import Chooser
 
 _MARGIN = 16 * UNIT  # of a cut's value, by which it is aimed outward. Half of that may stay unsolved.
 _ALLOWANCE = 1.5  # errors, by which each row is moved outward in the first round
 _MAX_ITERATIONS, _MAX_POLICIES = 200, 100
-_BREAKDOWNS = 4  # of BiCGStab, after each of which it starts again from one more pass
+_BREAKDOWNS = 4  # of a solve, after each of which it starts again from one more pass
 _ROUGH = 1e-2  # what a solve may leave of the defects, while the policy still changes
 _PASSES = 3  # between two solves, while the policy still changes
 _AS_SOLVED = 3 * _ROUGH  # defects that fell to this share show that the changes are among ties, and need no more passes
@@ -68,6 +68,7 @@ class Room(NamedTuple):
     """For each slot of the condensed component, the one in the `whole` pass that its value is a multiple of."""
     factor: Floats
     vectors: Floats
+    """Those of BiCGStab, and the defects that it started from."""
     shadow: Floats
     counts: Ints
     """The rows of the condensed component, and those of the whole pass, or -1 while that is out of date."""
@@ -89,7 +90,7 @@ def room_for(chooser: Chooser, largest: int) -> Room:
         whole=whole,
         slot=unshared(2 * largest + 1, np.uint32),
         factor=unshared(2 * largest + 1),
-        vectors=unshared((6, largest)),
+        vectors=unshared((7, largest)),
         shadow=SHADOW,
         counts=unshared(2, np.int64),
         has_choices=chooser.has_choices,
@@ -104,6 +105,8 @@ class Round(NamedTuple):
     """As in a `Problem`."""
     keeps_policy: bool
     """Whether the first solve is for the policy as it stands, since the best rows for values of 0 might loop."""
+    is_careful: bool
+    """Whether every solve is a close one. Rough values can lead a policy into a loop, or leave a far cut at 0."""
 
 
 @kernel
@@ -154,7 +157,7 @@ def _settle(chooser: Chooser, room: Room, size: int, goal: Goal, now: Round, is_
         room.counts[1] = -1 if changed else room.counts[1]
         if distance <= abs(margin) / 2 or (before / 2 < distance < _NOISE and not changed):
             return True
-        is_settled = is_linear or size <= _FEW_CUTS or not (changed or is_first)
+        is_settled = is_linear or now.is_careful or size <= _FEW_CUTS or not (changed or is_first)
         forcing = (distance / before) ** 2 if solves else _ROUGH  # Eisenstat and Walker (1996)
         accuracy, before = _MARGIN if is_settled else min(max(forcing, _MARGIN), _ROUGH), distance
         floor = min(abs(margin) * max(size**0.5 / 16, 0.25), distance / 4)  # in the 2-norm, if it is spread evenly
@@ -176,11 +179,41 @@ def _solve(room: Room, size: int, accuracy: float, floor: float) -> bool:
     system, vectors = Pass(ends[: room.counts[1]], slots, masses, outputs, sizes, work), room.vectors
     unit, initial = start(vectors, size, room.shadow)
     goal = max(accuracy**2 * initial, (floor / unit) ** 2)
-    if not (initial <= goal or iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS)) <= max(goal, initial / 4)):
+    if initial <= goal:
+        return True
+    for cut in range(size):
+        vectors[6, cut] = vectors[1, cut]
+    iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS))
+    enough = max(goal, initial / 4)
+    if not (_residual(system, vectors, size) <= enough or _relaxed(system, vectors, size, goal) <= enough):
         return False
     for cut in range(size):
         room.condensed.values[1 + cut] += unit * sizes[cut] * vectors[0, cut]
     return True
+
+
+@kernel
+def _residual(system: Pass, vectors: Floats, size: int) -> float:
+    """Work it out afresh, and return its square. On long cycles, the one that BiCGStab carries can be far off."""
+    residual, norm = vectors[1, :size], 0.0
+    product_of(system, vectors[0, :size], residual)
+    for cut in range(size):
+        residual[cut] = vectors[6, cut] - residual[cut]
+        norm += residual[cut] * residual[cut]
+    return norm
+
+
+@device
+def _relaxed(system: Pass, vectors: Floats, size: int, goal: float) -> float:
+    """Start again with plain passes, which are slow but cannot break down. Returns the squared residual."""
+    for cut in range(size):
+        vectors[0, cut] = 0.0
+    for _ in range(_MAX_ITERATIONS):
+        if _residual(system, vectors, size) <= goal:
+            break
+        for cut in range(size):
+            vectors[0, cut] += vectors[1, cut]
+    return _residual(system, vectors, size)
 
 
 @device

@@ -99,7 +99,10 @@ def _enclose_next(task: _Task, first: int) -> int:
         while not has_cycles and last < count and not is_cut[unsigned(starts[unsigned(last + 1)] - 1)]:
             last += 1
         begin, end = starts[component], starts[last]
-        error = _enclose(task, order[begin:end], is_cut[begin : end if has_cycles else begin])
+        for attempt in range(2):
+            error = _enclose(task, order[begin:end], is_cut[begin : end if has_cycles else begin], attempt > 0)
+            if error < np.inf:
+                break
         if not error <= task.tolerance:
             return _TOO_WIDE if error < task.longest_stride * task.tolerance else _FAILED
         component = last
@@ -107,7 +110,7 @@ def _enclose_next(task: _Task, first: int) -> int:
 
 
 @pasted
-def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> float:
+def _enclose(task: _Task, nodes: Ints, is_cut: Mask, is_careful: bool) -> float:
     """One component with cycles, or nodes on none, for which `is_cut` is empty.
 
     Returns the largest relative width at a cut, or inf if the values are not proven.
@@ -122,7 +125,8 @@ def _enclose(task: _Task, nodes: Ints, is_cut: Mask) -> float:
         room.counts[0], room.counts[1] = condense(chooser, nodes, is_cut, cuts, values, guess, room.condensed), -1
     stride = min(len(nodes) / max(count, 1), longest_stride)
     for number in range(_MAX_ROUNDS):
-        if count and not propose(chooser, proposed, count, room, Round(number, stride, scale, len(guess) > 0)):
+        now = Round(number, stride, scale, len(guess) > 0, is_careful)
+        if count and not propose(chooser, proposed, count, room, now):
             break
         for cut in range(count):
             values[cuts[cut], 0], values[cuts[cut], 1] = proposed[cut, 0], proposed[cut, 1]

@@ -14,7 +14,7 @@ _FIRST_LOOK = 4  # iterations
 _PERIOD = 4099
 SHADOW = np.random.default_rng(0).random(_PERIOD)  # a sparse or a smooth one would break down
 
-_product = kernel_method("product")
+product_of = kernel_method("product")
 
 
 def krylov_solution(
@@ -58,7 +58,7 @@ def iterate(preconditioner: Operator, vectors: Floats, size: int, goal: float, i
     along, across = vectors[4, :size], vectors[5, :size]
     rho, norm = _dot(shadow, residual), np.inf
     for _ in range(iterations):
-        _product(preconditioner, direction, along)
+        product_of(preconditioner, direction, along)
         alpha = rho / _dot(shadow, along)
         norm = 0.0
         for i in range(len(solution)):
@@ -67,7 +67,7 @@ def iterate(preconditioner: Operator, vectors: Floats, size: int, goal: float, i
             norm += residual[i] * residual[i]
         if not norm > goal:
             break
-        _product(preconditioner, residual, across)
+        product_of(preconditioner, residual, across)
         omega = _dot(across, residual) / _dot(across, across)
         previous, rho, norm = rho, 0.0, 0.0
         for i in range(len(solution)):
