@@ -33,6 +33,7 @@ def _as(result: Any, write: Callable[..., Any]) -> Callable[..., Any]:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if isinstance(signature.args[0], types.Array):
+            assert signature.args[0].layout == "C", "the two columns must lie side by side"
             data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
             row = context.cast(builder, arguments[1], signature.args[1], types.intp)
             arguments = [builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row]), *arguments[2:]]
