@@ -278,3 +278,9 @@ def test_a_step_without_a_policy_guards_each_row_by_its_own_masses():
     ahead = np.zeros(3)
     interpreted(step_at)(chooser, chooser.nodes, np.array([0.0, 1.0, 0.0]), ahead)  # which checks every index
     assert 0.99 < ahead[2] < 1
+
+
+@pytest.mark.filterwarnings("ignore::chainbound.ToleranceWarning")
+def test_a_discount_so_small_that_the_total_overflows():
+    model = cb.MDP.from_chains({"a": cb.Chain.from_matrix([[0.9, 0.1], [0, 1]]), "b": cb.Chain.from_matrix(np.eye(2))})
+    assert cb.expected_cost(model, [1, 3], discount=1e-320, aim="max").upper.tolist() == [np.inf, np.inf]

@@ -36,6 +36,8 @@ def by_contraction(sets: RowSets, objective: Objective, sense: int, tolerance: f
     if objective.count != "start" or len(objective.rewards.amounts) or not objective.moving.any():
         return None
     rows, discount = sets.table, discount_of(objective)
+    if discount.lost < _FINEST:
+        return None
     equation = equation_of_costs(rows, replace(objective, discount=0.0, limit=1), sense)  # that of one step
     if equation.rows is not rows or not (proposal := _propose(equation, discount, objective, tolerance)):
         return None
