@@ -16,5 +16,7 @@ _CACHE_LINE = 128  # bytes, on the processors with the longest
 def unshared(shape: int | tuple[int, int], dtype: type = float, *, fill: float | None = None) -> Any:
     """An array that shares no cache line with another. Two threads that write to one line hold each other up."""
     size, margin = math.prod(shape) if isinstance(shape, tuple) else shape, _CACHE_LINE // np.dtype(dtype).itemsize
-    padded = np.empty(size + 2 * margin, dtype) if fill is None else np.full(size + 2 * margin, fill, dtype)
-    return padded[margin:-margin].reshape(shape)
+    array: Any = np.empty(size + 2 * margin, dtype)[margin:-margin].reshape(shape)
+    if fill is not None:
+        array.fill(fill)
+    return array

@@ -114,8 +114,8 @@ class End:
     """With shared parameters: for each state, their values that come nearest to this end."""
     is_attained: bool = True
 
-    def below(self, other: End) -> End:
-        """With the upper bounds, and their evidence, from another solution for the same values."""
+    def with_upper_from(self, other: End) -> End:
+        """The upper bounds and their evidence come from another solution for the same values."""
         return replace(
             self,
             enclosure=Enclosure(self.enclosure.low, other.enclosure.high),

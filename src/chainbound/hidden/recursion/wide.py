@@ -21,7 +21,10 @@ _BIASED = 2.0**52 + 1023  # adding it leaves a double's exponent field in the lo
 _FRACTION, _ONE = 2**52 - 1, 1023 << 52
 _NARROW = 5  # entries in a column
 _DRIFT = 8
-"""Steps between two normalisations of the mantissas. Meanwhile the exponents need not wait for them."""
+"""Steps between two normalisations of the mantissas. Meanwhile the exponents need not wait for them.
+
+A step multiplies a mantissa by at least 1/8, and by at most twice the moves into its state. So all stay well in range.
+"""
 _LOWEST, _FAR, _NEGLIGIBLE = -1.7e308, 2.0**40, 1e-305
 
 

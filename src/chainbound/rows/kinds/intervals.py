@@ -17,7 +17,7 @@ from chainbound.rows.table import CAN_FALL, CAN_RISE, ENCLOSURE, ONLY, UNCHECKED
 _NOTICEABLE = 2.0**-36
 """Part of the model: an entry may take what rounding leaves over, as long as that is at most this share of it."""
 _WORTH_BUCKETS = 6  # entries
-_ALL_BUCKETS = 0, 2**32
+_ALL_BUCKETS = 0, 2**32  # whatever the queue holds, since its numbers have 32 bits
 
 
 @device
@@ -100,7 +100,7 @@ def _at_bounds(rows: Rows, node: int, open_buckets: tuple[int, int], scratch: Sc
 
 @device
 def _maximise_on_segment(rows: Rows, node: int, start: int, scratch: Scratch) -> bool:
-    """Returns whether the row is a plain one."""
+    """Returns whether the row is a plain one. If not, the masses and marks mean nothing."""
     gains, masses, marks, _, _, _, _ = scratch
     segment, best = segment_of(rows, node, start), unsigned(gains[0] < gains[1])
     masses[0], masses[1] = best_end(segment, gains[0], gains[1])

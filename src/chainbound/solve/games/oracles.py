@@ -34,7 +34,7 @@ def controlled_with_oracles(sets: RowSets, objective: Objective, tolerance: floa
             for member in found:
                 add_member(members, node, member)
         reply = solve_with_oracles(following, members, pose, tolerance / 4).as_end()
-        end = reply.below(game) if sense < 0 else game.below(reply)
+        end = reply.with_upper_from(game) if sense < 0 else game.with_upper_from(reply)
         if end.enclosure.largest_error() <= tolerance or _count(members) == known:
             break
     return replace(end, witness=reply.witness, positions=game.positions, is_attained=reply.is_attained)

@@ -53,7 +53,8 @@ def by_strategy_iteration(game: Game, senses: Ints, tolerance: float) -> End:
             opponent = side(-first.sense, reply)
         has_changed |= opponent.improve() and both_seek
         most, least = (seeker, opponent)[:: first.sense]
-        end = game.end(most.ensured, LEAST).below(game.end(least.ensured, GREATEST))  # the free side's outer bounds
+        # Each bound is the outer one of the side that is left free.
+        end = game.end(most.ensured, LEAST).with_upper_from(game.end(least.ensured, GREATEST))
         idle += not (both_seek and opponent.has_gained)
         if end.enclosure.largest_error(objective.scale) <= tolerance or not has_changed or idle > _IDLE_ROUNDS:
             break
