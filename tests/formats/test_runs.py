@@ -25,15 +25,16 @@ def outcome(read):
 
 
 def assert_same_both_ways(monkeypatch, write, titles, rows, read):
-    honest, runs = dialect._regular_columns, []
-    monkeypatch.setattr(dialect, "_BATCH", 20)
+    honest, runs = dialect.regular_columns, []
+    monkeypatch.setattr(dialect, "_SHORTEST_RUN", 64)
+    monkeypatch.setattr(dialect, "_WORTH_RUNS", 0)
     for number, odd in enumerate([rows[0], *ODD_LINES]):
         lines = [titles, *rows[: 240 + number], odd.format(titles=titles), *rows[240 + number :]]
         text = ["\n", "\r\n"][number % 2].join(lines)
         path = write(text if "," in rows[1] else text.replace(";", ",;\t"[number % 3]))
-        monkeypatch.setattr(dialect, "_regular_columns", lambda *given: runs.append(honest(*given)) or runs[-1])
+        monkeypatch.setattr(dialect, "regular_columns", lambda *given: runs.append(honest(*given)) or runs[-1])
         quick = outcome(lambda: read(path))  # noqa: B023
-        monkeypatch.setattr(dialect, "_regular_columns", lambda *_: None)
+        monkeypatch.setattr(dialect, "regular_columns", lambda *_: None)
         assert quick == outcome(lambda: read(path)), odd  # noqa: B023
     assert sum(map(bool, runs)) > len(runs) / 2
 

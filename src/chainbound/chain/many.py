@@ -93,12 +93,14 @@ class Chains(Sequence[Chain]):
 class _Member(Chain):
     """A chain whose rows are cut out only when they are needed, since that takes longer than solving it in a batch."""
 
+    description = _DESCRIPTION
     _source: tuple[Chains, int]
 
     @classmethod
     def of(cls, chains: Chains, number: int) -> Chain:
         member = object.__new__(cls)
-        vars(member).update(space=chains.space, description=_DESCRIPTION, rewards={}, _source=(chains, number))
+        own = vars(member)
+        own["space"], own["rewards"], own["_source"] = chains.space, {}, (chains, number)
         return member
 
     @cached_property

@@ -32,8 +32,8 @@ class Rewards:
         parts = (self.states, names), (self.amounts, Named(sources, self.transitions[:, 0])), (self.choices, choices)
         for ends, owners in parts:
             low, high = ends.T
-            if (wrong := ~((-np.inf < low) & (low <= high) & (high < np.inf))).any():
-                at = int(wrong.argmax())
+            if not (np.isfinite(ends).all() and (low <= high).all()):
+                at = int(((-np.inf < low) & (low <= high) & (high < np.inf)).argmin())
                 raise InputError(
                     f"{what} is {ends[at].tolist()} at {owners[at]!r}. Give finite amounts, the lower first."
                 )

@@ -45,11 +45,12 @@ def _options(
 
 def main() -> None:
     guard_standard_streams()
-    gc.set_threshold(200_000)  # by default, the collector takes a third of the time on a long table
+    gc.set_threshold(1_000_000)  # by default, the collector takes a third of the time on imports and long tables
     try:
         try:
             app(prog_name="chainbound")
         finally:
+            gc.freeze()  # which spares a last collection, of all that was imported
             sys.stdout.flush()
     except OutputError as error:
         if error.reader_left:

@@ -1,10 +1,10 @@
 """Decimal text to the nearest double, inside a kernel. The few numbers that are too close to call give NaN."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
+from chainbound.formats.tables.columns import Column, joined
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.exact import two_product, two_sum
 from chainbound.numerics.kernels import device, kernel, signed
@@ -22,9 +22,9 @@ _POWERS = np.array(
 )
 
 
-def plain_ends(texts: Sequence[str]) -> Floats:
+def plain_ends(texts: Column) -> Floats:
     """Texts x 2: the ends of each plain number or interval. Both are NaN where a text needs a closer look."""
-    ends, data = np.full((len(texts), 2), np.nan), "\n".join(texts).encode(errors="replace") + b"\n"
+    ends, data = np.full((len(texts), 2), np.nan), joined(texts, "\n").encode(errors="replace") + b"\n"
     if _fill_ends(np.frombuffer(data, np.uint8), ends) < len(data):  # some text holds a line break
         ends[:] = np.nan
     return ends

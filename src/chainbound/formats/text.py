@@ -78,13 +78,16 @@ def _decoded(data: bytes) -> str:
 
 
 def chunks_of(text: str, start: int = 0) -> Iterator[str]:
-    """Some megabytes of whole lines at a time, with progress reports."""
+    """Some megabytes of whole lines at a time."""
     while start < len(text):
-        checkpoint("Reading the file: %d%%", 100 * start // len(text))
-        ending = _LINE_END.search(text, start + _CHUNK)
-        end = ending.end() if ending else len(text)
-        yield text[start:end]
-        start = end
+        yield text[start : (start := end_of_chunk(text, start, _CHUNK))]
+
+
+def end_of_chunk(text: str, start: int, size: int) -> int:
+    """Where whole lines of about this size end. This reports the progress up to their start."""
+    checkpoint("Reading the file: %d%%", 100 * start // len(text))
+    ending = _LINE_END.search(text, start + size)
+    return ending.end() if ending else len(text)
 
 
 def lines_of(text: str, start: int = 0) -> Iterator[str]:

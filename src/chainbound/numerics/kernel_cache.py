@@ -60,7 +60,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._cache_file = _Files(Path(self.cache_path), self._impl.filename_base)
 
     def load_overload(self, signature: object, context: object) -> object:
-        loaded = super().load_overload(signature, context)
+        """Numba's own method first imports its whole compiler. That takes long, and loaded kernels need none of it."""
+        loaded = self._load_overload(signature, context)
         if loaded is None:
             _before_compiling(_announce_compilation)
         return loaded

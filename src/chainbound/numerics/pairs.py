@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.kernels import lowered_by
+from chainbound.numerics.kernels import device, lowered_by
 
 _VECTOR, _LANE = ir.VectorType(ir.DoubleType(), 2), ir.IntType(32)
 
@@ -43,6 +43,11 @@ def _as(result: Any, write: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *kinds: (result(*kinds), generate)
 
 
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    takes_second = builder.or_(builder.fcmp_ordered(">", second, first), builder.fcmp_unordered("uno", second, second))
+    return builder.select(takes_second, second, first)
+
+
 def _operation(function: Any, count: int, write: Callable[..., Any]) -> None:
     typers = {1: lambda a: _PAIR if a == _PAIR else None, 2: lambda a, b: _PAIR if a == b == _PAIR else None}
     type_callable(function)(lambda _: typers[count])
@@ -65,6 +70,11 @@ _operation(abs, 1, _absolute)
 )
 def pair(low: float, high: float) -> Floats:
     return np.array([low, high])
+
+
+@device
+def both(value: float) -> Floats:
+    return pair(value, value)
 
 
 @lowered_by(_as(types.float64, lambda b, values: b.extract_element(values, _LANE(0))))
@@ -93,3 +103,9 @@ def put_pair(array: Floats, row: int, values: Floats) -> None:
 )
 def by_sign(signs: Floats, if_negative: Floats, otherwise: Floats) -> Floats:
     return np.where(signs < 0, if_negative, otherwise)
+
+
+@lowered_by(_as(_PAIR, _larger))
+def larger(first: Floats, second: Floats) -> Floats:
+    """In each lane, and NaN if either is."""
+    return np.maximum(first, second)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from chainbound.numerics.kernels import device, unsigned
-from chainbound.rows.table import Rows, loop_of
+from chainbound.rows.table import Rows, has_tails, loop_of
 
 _PLAIN = 2.0**-14  # so far from 0 that no rule on rounding in `kinds/intervals.py` applies
 
@@ -22,8 +22,7 @@ def segment_of(rows: Rows, node: int, start: int) -> Segment:
     """For a row of two entries. At an end, one entry is at a bound and the other takes the rest."""
     first, second = unsigned(start), unsigned(start + 1)
     least, most, other_least, other_most = rows.lower[first], rows.upper[first], rows.lower[second], rows.upper[second]
-    is_plain = (rows.kinds[unsigned(node)] == 0) & (min(least, other_least) > _PLAIN)
-    is_plain &= (rows.loop_tails[unsigned(node), 0] == 0) & (rows.loop_tails[unsigned(node), 1] == 0)
+    is_plain = (rows.kinds[unsigned(node)] == 0) & (min(least, other_least) > _PLAIN) & (not has_tails(rows, node))
     if least == most and other_least == other_most:  # the `receiver` takes the rest
         itself = loop_of(rows, node)
         is_first = (rows.indices[first] == itself) | ((least >= other_least) & (rows.indices[second] != itself))

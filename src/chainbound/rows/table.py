@@ -23,6 +23,8 @@ CAN_RISE, CAN_FALL, UNCHECKED, MUST_LEAD = 1, 2, 4, 8
 BLANK = 32  # with UNCHECKED: no distribution is chosen yet
 ONLY = 16  # on a row's first entry: the set has no other member
 
+_BLOCK = 4096  # entries that a search reads in vectors, before it may stop
+
 
 class Sense(IntEnum):
     """Which member of its set a row takes: that with the least expectation, or that with the greatest."""
@@ -127,7 +129,7 @@ class Rows(NamedTuple):
         return _leave_no_room(self) if self.kinds.max() == CHOICE else self.is_precise()
 
     def edges_can_vanish(self) -> bool:
-        return self.lower is not self.upper and bool(self.upper[self.lower == 0].any())
+        return self.lower is not self.upper and _has_vanishing_edge(self.lower, self.upper)
 
     def avoiding(self, states: Mask) -> Rows:
         """Only the distributions that give `states` nothing; meant for the rows that have some."""
@@ -170,23 +172,24 @@ class Rows(NamedTuple):
 
     def rewired(self, edges: Edges, dropped: Mask | None = None, size: int | None = None) -> Rows:
         """These rows without the `dropped` ones, and with more interval entries."""
-        own, size = self.sources(), size or self.n_nodes
+        size, old = size or self.n_nodes, Edges(self.sources(), self.indices, self.lower, self.upper)
         stay = np.ones(self.n_nodes, bool) if dropped is None else ~dropped
-        kept = stay[own]
-        keys = np.append(own[kept], edges.sources).astype(np.int64) << 32 | np.append(self.indices[kept], edges.targets)
-        order = np.argsort(keys, kind="stable")
+        kept = slice(None) if dropped is None else stay[old.sources]
+        new = _sorting(edges.sources, edges.targets)
 
-        def merged(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-            return np.concatenate([old[kept], new])[order]
+        def joined(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+            return np.concatenate([before[kept], after[new]], dtype=before.dtype, casting="unsafe")
 
-        rows = interval_rows(size, *map(merged, (own, self.indices, self.lower, self.upper), edges, strict=True))
+        every = Edges(*map(joined, old, edges, strict=True))
+        order = _sorting(every.sources, every.targets)
+        rows = interval_rows(size, *(each[order] for each in every))
         nodes = np.flatnonzero(stay)
         for name in ("loop_tails", "kinds", "radii"):
             getattr(rows, name)[nodes] = getattr(self, name)[nodes]
         loops = np.arange(size if len(self.loops) else 0, dtype=np.uint32)
         loops[nodes[: len(self.loops)]] = self.loops[nodes[: len(self.loops)]]
         return rows._replace(
-            centres=merged(self.centres, edges.upper) if len(self.centres) else rows.centres,
+            centres=joined(self.centres, edges.upper)[order] if len(self.centres) else rows.centres,
             n_states=self.n_states,
             owners=self.owners,
             senses=rows.padded(self.senses, 1) if len(self.senses) else self.senses,
@@ -194,6 +197,24 @@ class Rows(NamedTuple):
             depth=self.depth,
             mass_roundings=self.mass_roundings,
         )
+
+
+def _sorting(sources: Ints, targets: Ints) -> Ints | slice:
+    """The index that puts entries in order, which spares a copy if they are."""
+    keys = sources.astype(np.int64) << 32 | targets
+    return slice(None) if (keys[:-1] <= keys[1:]).all() else np.argsort(keys, kind="stable")
+
+
+@kernel
+def _has_vanishing_edge(lower: Floats, upper: Floats) -> bool:
+    for first in range(0, len(lower), _BLOCK):
+        block, has_zero = lower[first : first + _BLOCK], False
+        for i in range(len(block)):
+            has_zero |= block[i] == 0
+        for i in range(len(block) * has_zero):
+            if block[i] == 0 and upper[first + i] != 0:
+                return True
+    return False
 
 
 @kernel
@@ -212,6 +233,11 @@ def _leave_no_room(rows: Rows) -> bool:
 def sense_at(rows: Rows, node: int, sense: float) -> float:
     """The node's own sense, in a question of this sense."""
     return sense * rows.senses[node] if len(rows.senses) else sense
+
+
+@device
+def has_tails(rows: Rows, node: int) -> bool:
+    return bool((rows.loop_tails[unsigned(node), 0] != 0) | (rows.loop_tails[unsigned(node), 1] != 0))
 
 
 @device
@@ -240,7 +266,7 @@ def interval_rows(
 ) -> Rows:
     """Rows from entries that are sorted by source."""
     return Rows(
-        indptr=np.searchsorted(sources, np.arange(n_nodes + 1, dtype=sources.dtype)).astype(np.uint32),
+        indptr=np.append(0, np.bincount(sources, minlength=n_nodes).cumsum()).astype(np.uint32),
         indices=targets.astype(np.uint32),
         lower=lower,
         upper=upper,
@@ -266,8 +292,16 @@ class Scratch(NamedTuple):
 
 
 def scratch_for(rows: Rows) -> Scratch:
-    width = int((rows.indptr[1:] - rows.indptr[:-1]).max())
+    width = _widest(rows.indptr)
     gains, masses = unshared(width), unshared(width)
     marks, queue = unshared(width, np.uint8), unshared(width + 2 * FEW, np.uint32)
     keys, hints = unshared(FEW), np.zeros(rows.n_nodes if len(rows.centres) else 0)
     return Scratch(gains=gains, masses=masses, marks=marks, queue=queue, keys=keys, spill=new_spill(), hints=hints)
+
+
+@kernel
+def _widest(indptr: Ints) -> int:
+    width = 0
+    for node in range(len(indptr) - 1):
+        width = max(width, signed(indptr[node + 1]) - signed(indptr[node]))
+    return width

@@ -1,6 +1,7 @@
 """The one equation that every objective comes down to."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Equation:
     sets: RowSets | None = None
     """Those that the rows stand for, if any has an oracle, which is then asked in place of its row."""
 
-    @property
+    @cached_property
     def oracles(self) -> dict[int, Oracle]:
         return {state: each for state, each in self.sets.oracles.items() if self.moving[state]} if self.sets else {}
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.numerics.kernels import kernel, signed
+from chainbound.numerics.kernels import kernel, signed, unsigned
 from chainbound.numerics.rounding import AWAY, exponent_of, scaled
 from chainbound.rows.extremes import best_masses, maximise
 from chainbound.rows.intervals import fill_member
@@ -31,10 +31,11 @@ def extreme_expectations(sets: RowSets, values: Floats, sense: int) -> Floats:
     rows = sets.table
     if rows.depth or sets.oracles or not np.isfinite(values).all():
         return np.asarray(extreme_matrix(sets, values, sense) @ values)
-    worth, means, is_precise = sense * _moderate(values), np.empty(len(values)), rows.is_precise()
+    weight, means = sense * 2.0 ** min(_moderating_power(values), 1000), np.empty(len(values))
+    is_precise = rows.is_precise()
 
     def fill(span: tuple[int, int]) -> None:
-        _fill_means(rows, *span, worth, values, means, scratch_for(rows), is_precise)
+        _fill_means(rows, *span, weight, values, means, scratch_for(rows), is_precise)
 
     run_each(fill, spans(len(values), (5 if is_precise else 50) * len(rows.indices)), size=len(rows.indices))
     return means
@@ -42,19 +43,20 @@ def extreme_expectations(sets: RowSets, values: Floats, sense: int) -> Floats:
 
 @kernel
 def _fill_means(
-    rows: Rows, first: int, last: int, worth: Floats, values: Floats, means: Floats, scratch: Scratch, is_precise: bool
+    rows: Rows, first: int, last: int, weight: float, values: Floats, means: Floats, scratch: Scratch, is_precise: bool
 ) -> None:
     for state in range(first, last):
-        successors = rows.indices[rows.indptr[state] : rows.indptr[state + 1]]
+        start = signed(rows.indptr[state])
+        width = rows.indptr[state + 1] - start
         if is_precise:
             fill_member(rows, state, scratch.masses, signed(0), scratch.spill)
         else:
-            for i in range(len(successors)):
-                scratch.gains[i] = worth[successors[i]]
+            for i in range(width):
+                scratch.gains[i] = weight * values[rows.indices[unsigned(start + i)]]
             maximise(rows, state, scratch)
         mean = 0.0
-        for i in range(len(successors)):
-            mean += scratch.masses[i] * values[successors[i]]
+        for i in range(width):
+            mean += scratch.masses[i] * values[rows.indices[unsigned(start + i)]]
         means[state] = mean
 
 
@@ -134,8 +136,12 @@ def as_matrix(rows: Rows, masses: Floats) -> Any:
 
 
 def _moderate(values: Floats) -> Floats:
-    """Scaled to the middle of the large doubles, where differences neither overflow nor underflow."""
-    return scaled(values, 500 - exponent_of(values), AWAY)
+    return scaled(values, _moderating_power(values), AWAY)
+
+
+def _moderating_power(values: Floats) -> int:
+    """It scales values to the middle of the large doubles, where differences neither overflow nor underflow."""
+    return 500 - exponent_of(values)
 
 
 def _best_masses(rows: Rows, nodes: Ints, values: Floats, sense: int) -> Floats:

@@ -13,12 +13,12 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints
 from chainbound.numerics.kernels import device, kernel, signed, unsigned
-from chainbound.numerics.pairs import high_of, low_of, pair, pair_at
+from chainbound.numerics.pairs import both, by_sign, high_of, larger, low_of, pair, pair_at, put_pair
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of, sum_roundings
 from chainbound.rows.extremes import maximise, still_best
 from chainbound.rows.intervals import fill_member
-from chainbound.rows.segments import Segment, best_end, segment_of
+from chainbound.rows.segments import Segment, segment_of
 from chainbound.rows.table import CHOICE, MOST_MASS_ROUNDINGS, ONLY, Rows, Scratch, scratch_for, sense_at
 from chainbound.solve.equation import COST_ROUNDINGS, Equation, cost_at
 from chainbound.solve.policy import NO_POLICY, Policy, adopt, expectation
@@ -46,8 +46,16 @@ class Chooser(NamedTuple):
 
     @classmethod
     def of(
-        cls, equation: Equation, sense: int, nodes: Ints, *, policy: Policy = NO_POLICY, is_compensated: bool = False
+        cls,
+        equation: Equation,
+        sense: int,
+        nodes: Ints,
+        *,
+        policy: Policy = NO_POLICY,
+        is_compensated: bool = False,
+        is_precise: bool = False,
     ) -> Chooser:
+        """`is_precise` spares a look at all rows, where that is known."""
         rows = equation.rows
         return cls(
             rows=rows,
@@ -56,7 +64,7 @@ class Chooser(NamedTuple):
             nodes=nodes,
             policy=policy,
             scratch=scratch_for(rows),
-            is_precise=rows.has_one_member_each(),
+            is_precise=is_precise or rows.has_one_member_each(),
             has_choices=bool(rows.kinds.max() == CHOICE),
             is_compensated=is_compensated,
         )
@@ -82,28 +90,21 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
         width, sign, cost = rows.indptr[node + 1] - start, sense_at(rows, node, sense), cost_at(rows, costs, node)
         first, error = start if remembers else 0, 0.0
         if width == 1 or (has_choices and rows.kinds[node] == CHOICE):  # all mass goes to one successor
-            for column in range(columns):
-                later: float = flat[unsigned(columns * rows.indices[unsigned(start)] + column)]
-                later = later if width == 1 else _best_choice(rows, start, width, sign, values, column)
-                error = error_of(COST_ROUNDINGS + 1) * (abs(later) + abs(cost)) + UNDERFLOW if cost else 0.0
-                value = cost + later + (0.0 if columns == 1 else error if column else -error)
-                _store(rows, values, ahead, node, column, value)
+            if columns == 1:
+                _store(rows, values, ahead, node, 0, cost + _best_choice(rows, start, width, sign, values))
+            else:
+                _store_both(rows, values, ahead, node, _on_one_successor(rows, start, width, sign, cost, values))
             continue
         if columns == 2 and width == 2 and not remembers:
             segment = segment_of(rows, node, start)
             if segment.is_plain:
-                for column in range(columns):
-                    value = _on_segment(chooser, segment, node, start, values, column)
-                    _store(rows, values, ahead, node, column, value)
+                _store_both(rows, values, ahead, node, _on_segment(chooser, segment, start, sign, cost, values))
                 continue
         if columns == 2 and is_precise and not is_compensated:
-            if not (remembers and marks[first] & ONLY):
-                fill_member(rows, node, masses, first, scratch.spill)
-                marks[first] = ONLY
-            low, high, is_done = _on_both_columns(chooser, masses, first, start, width, cost, values)
+            _fill_only_member(chooser, node, masses, marks, first, remembers)
+            ends, is_done = _on_one_member(chooser, masses, first, start, width, cost, values)
             if is_done:
-                _store(rows, values, ahead, node, 0, low)
-                _store(rows, values, ahead, node, 1, high)
+                _store_both(rows, values, ahead, node, ends)
                 continue
         for column in range(columns):
             for i in range(width):
@@ -111,8 +112,7 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
                 scratch.gains[i] = sign * flat[unsigned(columns * successor + column)]
             if error > 0 or not ((remembers or column > 0) and still_best(marks, first, width, scratch.gains, 0.0)):
                 if is_precise:
-                    fill_member(rows, node, masses, first, scratch.spill)
-                    marks[first] = ONLY
+                    _fill_only_member(chooser, node, masses, marks, first, False)
                 else:
                     error = maximise(rows, node, scratch)  # an inexact optimiser's error holds for its own column only
                     adopt(policy, start, width if remembers else 0, scratch)
@@ -122,56 +122,79 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
                 worst = error / value if error > worst * value + UNDERFLOW else worst
             else:
                 is_zero = magnitude == cost == 0 and _has_no_terms(masses, first, width, scratch.gains)
-                total_error = _error(chooser, width, magnitude + abs(cost), is_zero) + error
+                total_error = _error(chooser, width) * (magnitude + abs(cost)) + UNDERFLOW * (not is_zero) + error
                 value = cost + sign * mean + (total_error if column else -total_error)
             _store(rows, values, ahead, node, column, value)
     return worst
 
 
 @device
-def _on_segment(chooser: Chooser, segment: Segment, node: int, start: int, values: Floats, column: int) -> float:
-    """The same step without a loop."""
-    rows = chooser.rows
-    sign, cost = sense_at(rows, node, chooser.sense), cost_at(rows, chooser.costs, node)
-    first = values.flat[unsigned(2 * signed(rows.indices[unsigned(start)]) + column)]
-    second = values.flat[unsigned(2 * signed(rows.indices[unsigned(start + 1)]) + column)]
-    mass, other_mass = best_end(segment, sign * first, sign * second)
-    magnitude = abs(mass * first) + abs(other_mass * second) + abs(cost)
-    error = _error(chooser, 2, magnitude, (first == 0) & (second == 0) & (cost == 0))
-    return float(cost + (mass * first + other_mass * second) + (error if column else -error))
+def _fill_only_member(chooser: Chooser, node: int, masses: Floats, marks: Ints, first: int, is_kept: bool) -> None:
+    if not (is_kept and marks[first] & ONLY):
+        fill_member(chooser.rows, node, masses, first, chooser.scratch.spill)
+        marks[first] = ONLY
 
 
 @device
-def _on_both_columns(
-    chooser: Chooser, masses: Floats, first: int, start: int, width: int, cost: float, values: Floats
-) -> tuple[float, float, bool]:
-    """The same step in one loop, for a row with one member. It will not do for a value that may be exactly 0."""
-    means = magnitudes = pair(0.0, 0.0)
-    for i in range(width):
-        mass = masses[unsigned(first + i)]
-        terms = pair(mass, mass) * pair_at(values, chooser.rows.indices[unsigned(start + i)])
-        means, magnitudes = means + terms, magnitudes + abs(terms)
-    low_magnitude, high_magnitude = low_of(magnitudes) + abs(cost), high_of(magnitudes) + abs(cost)
-    low = cost + low_of(means) - _error(chooser, width, low_magnitude, False)
-    high = cost + high_of(means) + _error(chooser, width, high_magnitude, False)
-    return low, high, (low_magnitude > 0) & (high_magnitude > 0)
-
-
-@device
-def _error(chooser: Chooser, width: int, magnitude: float, is_zero: bool) -> float:
-    """Of a cost plus an expectation. Adding them is one more rounding."""
-    roundings = step_roundings(chooser.rows, width, chooser.is_compensated) + 1
-    return float(error_of(roundings) * magnitude + UNDERFLOW * (not is_zero))
-
-
-@device
-def _best_choice(rows: Rows, start: int, width: int, sign: float, values: Floats, column: int) -> float:
-    """The extreme value among the open choices, or NaN if any is."""
-    best = -np.inf
-    for entry in range(start, start + width):
-        gain = sign * values.flat[unsigned(values.ndim * rows.indices[unsigned(entry)] + column)]
-        best = gain if rows.upper[unsigned(entry)] > 0 and (gain > best or gain != gain) else best
+def _best_choice(rows: Rows, start: int, width: int, sign: float, values: Floats) -> float:
+    """On a vector: the extreme value among the open choices."""
+    best = sign * values.flat[rows.indices[unsigned(start)]] if width == 1 else -np.inf
+    for entry in range(start, start + width * (width > 1)):
+        gain = sign * values.flat[rows.indices[unsigned(entry)]]
+        best = gain if rows.upper[unsigned(entry)] > 0 and gain > best else best
     return sign * best
+
+
+@device
+def _on_one_successor(rows: Rows, start: int, width: int, sign: float, cost: float, values: Floats) -> Floats:
+    """The step on both columns, for the only successor or the best open choice. Without a cost it is exact."""
+    later = pair_at(values, rows.indices[unsigned(start)])
+    if width > 1:
+        best = both(-np.inf)
+        for entry in range(start, start + width):
+            if rows.upper[unsigned(entry)] > 0:
+                best = larger(best, both(sign) * pair_at(values, rows.indices[unsigned(entry)]))
+        later = both(sign) * best
+    error = both(error_of(COST_ROUNDINGS + 1)) * (abs(later) + both(abs(cost))) + both(UNDERFLOW)
+    return _outward(both(cost) + later, error if cost else both(0.0))
+
+
+@device
+def _on_segment(chooser: Chooser, segment: Segment, start: int, sign: float, cost: float, values: Floats) -> Floats:
+    """The step on both columns, without a loop."""
+    indices, (_, favouring_first, favouring_second) = chooser.rows.indices, segment
+    first, second = pair_at(values, indices[unsigned(start)]), pair_at(values, indices[unsigned(start + 1)])
+    lead = both(sign) * (first - second)
+    term = by_sign(lead, both(favouring_second[0]), both(favouring_first[0])) * first
+    other_term = by_sign(lead, both(favouring_second[1]), both(favouring_first[1])) * second
+    underflow = by_sign(both(-abs(cost)) - abs(first) - abs(second), both(UNDERFLOW), both(0.0))  # 0 stays exact
+    error = both(_error(chooser, 2)) * (abs(term) + abs(other_term) + both(abs(cost))) + underflow
+    return _outward(both(cost) + (term + other_term), error)
+
+
+@device
+def _on_one_member(
+    chooser: Chooser, masses: Floats, first: int, start: int, width: int, cost: float, values: Floats
+) -> tuple[Floats, bool]:
+    """The step on both columns in one loop, and whether that will do. It will not for a value that may be exactly 0."""
+    means, magnitudes = both(0.0), both(0.0)
+    for i in range(width):
+        terms = both(masses[unsigned(first + i)]) * pair_at(values, chooser.rows.indices[unsigned(start + i)])
+        means, magnitudes = means + terms, magnitudes + abs(terms)
+    magnitudes = magnitudes + both(abs(cost))
+    ends = _outward(both(cost) + means, both(_error(chooser, width)) * magnitudes + both(UNDERFLOW))
+    return ends, (low_of(magnitudes) > 0) & (high_of(magnitudes) > 0)
+
+
+@device
+def _outward(values: Floats, errors: Floats) -> Floats:
+    return values + pair(-1.0, 1.0) * errors
+
+
+@device
+def _error(chooser: Chooser, width: int) -> float:
+    """Of a cost plus an expectation, relative to their absolute terms. Adding them is one more rounding."""
+    return float(error_of(step_roundings(chooser.rows, width, chooser.is_compensated) + 1))
 
 
 @device
@@ -205,6 +228,13 @@ def _store(rows: Rows, values: Floats, ahead: Floats, node: int, column: int, va
 
 
 @device
+def _store_both(rows: Rows, values: Floats, ahead: Floats, node: int, ends: Floats) -> None:
+    put_pair(ahead, node, ends)
+    if node >= rows.n_states:
+        put_pair(values, node, ends)
+
+
+@device
 def step_roundings(rows: Rows, width: int, is_compensated: bool) -> float:
     """Those of a term in a row's expectation: in its mass, its product and the sum. A cost has no more."""
     return max(rows.mass_roundings + 1 + sum_roundings(width, is_compensated), COST_ROUNDINGS)
@@ -221,8 +251,8 @@ def in_order(equation: Equation) -> tuple[Ints, Ints]:
     """The moving helpers, from last to first, and the moving states that have no oracle."""
     size, moving = equation.rows.n_states, equation.moving.copy()
     moving[list(equation.oracles)] = False
-    nodes = np.flatnonzero(moving).astype(np.uint32)
-    return nodes[nodes >= size][::-1].copy(), nodes[nodes < size]
+    nodes, states = np.flatnonzero(moving), np.count_nonzero(moving[:size])
+    return nodes[states:][::-1].astype(np.uint32), nodes[:states].astype(np.uint32)
 
 
 @device

@@ -1,7 +1,8 @@
 """Observations that a command has read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import Any
 
 lazy import numpy as np
 
@@ -17,10 +18,10 @@ def all_readings(parts: Iterable[Readings]) -> Readings:
     if not (parts := list(parts)):
         raise InputError("There is no observation. Give one a line.")
     lines, observations, extras, titles = zip(*parts, strict=True)
-    read = Readings(_joined(lines), _joined(observations), list(map(_joined, zip(*extras, strict=True))), titles[0])
-    are_lists = isinstance(read.observations[0], list)
-    gaps = [None in seen for seen in read.observations] if are_lists else [seen is None for seen in read.observations]
-    missing = f"; {gaps.count(True):,} missing, the first on line {read.lines[gaps.index(True)]}" if any(gaps) else ""
+    numbers = np.concatenate([np.arange(each[0], each[-1] + 1) for each in lines])
+    read = Readings(numbers, _joined(observations), list(map(_joined, zip(*extras, strict=True))), titles[0])
+    gaps = np.flatnonzero(_are_missing(read.observations))
+    missing = f"; {len(gaps):,} missing, the first on line {numbers[gaps[0]]}" if len(gaps) else ""
     say(f"{len(read.lines):,} observations, starting on line {read.lines[0]}{missing}")
     return read
 
@@ -39,10 +40,24 @@ def in_sequences(readings: Readings, by_first_extra: bool) -> tuple[Readings, li
     order = sequences.argsort(kind="stable")
     if (np.diff(sequences) < 0).any():
         places = order.tolist()
-        lines, observations, *extras = ([each[at] for at in places] for each in (*readings[:2], *readings.extras))
+        lines, observations, *extras = (
+            each[order] if isinstance(each, np.ndarray) else [each[at] for at in places]
+            for each in (*readings[:2], *readings.extras)
+        )
         readings = Readings(lines, observations, extras, readings.titles)
     return readings, np.bincount(sequences).tolist(), order
 
 
-def _joined[Item](parts: Iterable[Iterable[Item]]) -> list[Item]:
+def _joined(parts: Sequence[Any]) -> Any:
+    """An array, if any part is one."""
+    if any(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate([np.asarray(part, float) for part in parts])
     return list(chain.from_iterable(parts))
+
+
+def _are_missing(observations: Any) -> Any:
+    """Wholly or in part."""
+    if isinstance(observations, np.ndarray):
+        return np.isnan(observations).reshape(len(observations), -1).any(axis=1)
+    are_lists = isinstance(observations[0], list)
+    return [None in seen for seen in observations] if are_lists else [seen is None for seen in observations]

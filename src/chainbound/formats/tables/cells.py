@@ -38,10 +38,15 @@ class Run(NamedTuple):
     """Rows on consecutive lines, all of one width, and none of them like the titles. They are held by column."""
 
     lines: range
-    columns: list[list[str]]
+    columns: list[Any]
+    """Polars Series of text."""
 
     def rows(self) -> Iterator[Row]:
         return map(Row, self.lines, map(list, zip(*self.columns, strict=True)), strict=True)
+
+    def is_filled(self, *columns: int) -> bool:
+        """Whether these have no empty cell."""
+        return not any((self.columns[at] == "").any() for at in columns)
 
 
 class Table:

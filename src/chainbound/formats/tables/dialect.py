@@ -13,15 +13,16 @@ lazy import polars as pl
 
 from chainbound.errors import InputError
 from chainbound.formats.tables.cells import HEAD_ROWS, Row, Run, Table, block_of
-from chainbound.formats.tables.numbers import looks_like_number
-from chainbound.formats.text import chunks_of, lines_of
+from chainbound.formats.tables.runs import regular_columns, regular_line, split, with_line_feeds
+from chainbound.formats.text import chunks_of, end_of_chunk, lines_of
 
 LONE_COLUMN = "\x1f"
 """In place of a delimiter."""
 
-_BATCH = 1_000  # lines
+_SHORTEST_RUN, _LONGEST_RUN = 4**7, 4**11  # characters
+_WORTH_RUNS = 200_000  # characters, which take a fraction of the time that importing Polars does
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _DELIMITERS = "\t;|,"
-_BLANKS = '" \t\v\f\x1c\x1d\x1e\x1f'  # what may leave a cell of ASCII text something to strip
 _QUOTED_OR_INTERVAL = re.compile(r'"[^"]*"|\[[^\[\]]*\]')
 _COMMENT = re.compile(r" *#(?:[ #\r\n]|$|\w+:? [^\t;|,]*$)")
 
@@ -36,18 +37,17 @@ class TextTable(Table):
         return rows_of(enumerate(lines_of(self.text), 1), self.delimiter)
 
     def all_parts(self, titles: Collection[str]) -> Iterator[Row | Run]:
-        return parts_of(lines_of(self.text), self.delimiter, titles)
+        return parts_of(self.text, self.delimiter, titles)
 
     def blocks(self, header: Row, columns: Sequence[int], times: int | None) -> Iterator[Any]:
         """Polars splits the regular lines, which is many times faster. The others are read as any row is."""
         width, done, first, offset = len(self.titles(header)), header.line, 1, 0
         for chunk in chunks_of(self.text):
-            plain = chunk.replace("\r\n", "\n").replace("\r", "\n") if "\r" in chunk else chunk
-            text = pl.read_lines(plain.encode(), name="text").to_series()
+            text = pl.read_lines(with_line_feeds(chunk).encode(), name="text").to_series()
             lines = text.to_frame().with_columns(line=pl.int_range(first, first + len(text), dtype=pl.Int32))
             lines = lines.filter((pl.col("line") > done) & (pl.col("text") != ""))
             offset += len(chunk)
-            is_regular = lines.select(pl.col("text").str.contains(_regular_line(self.delimiter, width))).to_series()
+            is_regular = lines["text"].str.contains(regular_line(self.delimiter, width, may_be_padded=True))
             odd, taken = list[Row](), list[int]()
             own = [] if is_regular.all() else io.StringIO(chunk, newline="").readlines()
             for start in lines["line"].filter(~is_regular).to_list():
@@ -57,7 +57,7 @@ class TextTable(Table):
                     done = odd[-1].line
                     taken += range(start, done + 1)
             regular = lines.filter(~pl.col("line").is_in(taken)) if taken else lines
-            block = _split(regular, self.delimiter, columns, width, '"' in chunk)
+            block = split(regular, self.delimiter, columns, width, '"' in chunk)
             yield pl.concat([block, block_of(odd, columns, width)]).sort("line") if odd else block
             first += len(text)
 
@@ -94,45 +94,33 @@ def rows_of(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
         ) from None
 
 
-def parts_of(lines: Iterator[str], delimiter: str, titles: Collection[str]) -> Iterator[Row | Run]:
-    """The same rows, with a run in place of each batch of regular lines. The head of the table is in no run."""
-    done = filled = 0
-    while batch := list(islice(lines, _BATCH)):
-        if filled > HEAD_ROWS and (columns := _regular_columns(batch, delimiter, titles)):
-            yield Run(range(done + 1, (done := done + len(batch)) + 1), columns)
-            continue
-        end = done + len(batch)
-        for row in rows_of(enumerate(chain(batch, lines), done + 1), delimiter):
-            yield row
-            filled += any(row.cells)
-            if (done := row.line) >= end:
-                break
+def parts_of(text: str, delimiter: str, titles: Collection[str]) -> Iterator[Row | Run]:
+    """The rows of a text, with a run in place of each stretch of regular lines. The head of the table is in no run."""
+    start = done = filled = width = 0
+    size = _SHORTEST_RUN
 
+    def lines() -> Iterator[str]:
+        nonlocal start
+        for line in _LINE.finditer(text, start):
+            start = line.end()
+            yield line[0]
 
-def _regular_columns(lines: list[str], delimiter: str, titles: Collection[str]) -> list[list[str]] | None:
-    """The cells as `rows_of` gives them, if each line is a whole row of one width, and no cell is a title."""
-    text = "".join(lines)
-    if "[" in text or ("#" in text and any(map(_COMMENT.match, lines))) or not unicodedata.is_normalized("NFC", text):
-        return None
-    if '"' in text or delimiter == " ":
-        try:
-            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
-            return None
-        width, cells = len(rows[0]), [cell for row in rows for cell in (*row, "\n")]
-    else:
-        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        width = lines[0].count(delimiter) + 1
-        cells = (text.removesuffix("\n") + "\n").replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)[:-1]
-    if not width or len(cells) != len(lines) * (width + 1) or cells[width :: width + 1].count("\n") != len(lines):
-        return None
-    columns, folded = [cells[at :: width + 1] for at in range(width)], text.casefold()
-    if not text.isascii() or any(blank in text for blank in _BLANKS):
-        columns = [list(map(str.strip, column)) for column in columns]
-    suspects = {word for title in titles if (word := title.casefold()) in folded and not looks_like_number(word)} - {""}
-    if suspects and not suspects.isdisjoint(map(str.casefold, set().union(*columns))):
-        return None
-    return None if delimiter == " " and "" in columns[-1] else columns
+    while start < len(text):
+        end = end_of_chunk(text, start, size)
+        may_run = filled > HEAD_ROWS and len(text) > _WORTH_RUNS
+        if may_run and (columns := regular_columns(text[start:end], delimiter, width, titles)):
+            yield Run(range(done + 1, (done := done + len(columns[0])) + 1), columns)
+            start, size = end, min(4 * size, _LONGEST_RUN)
+        elif size > _SHORTEST_RUN:
+            size //= 4
+        else:
+            for row in rows_of(enumerate(lines(), done + 1), delimiter):
+                yield row
+                if any(row.cells):
+                    filled, width = filled + 1, len(row.cells)
+                if start >= end:
+                    done = row.line
+                    break
 
 
 def uncommented(lines: Iterable[str]) -> list[str]:
@@ -181,40 +169,3 @@ def _with_whole_intervals(cells: list[str], delimiter: str) -> list[str]:
         else:
             joined.append(cell)
     return joined
-
-
-def _cell_pattern(delimiter: str) -> str:
-    """A cell in quotation marks, or one that opens neither those nor an interval."""
-    mark = re.escape(delimiter).replace("\\ ", " ").replace("\\\t", "\t")
-    quoted, bare = r'"(?:[^"\[]|""|\[[^"\[\]]*\])*"', rf'(?:[^{mark}"\[\s]|\[[^{mark}\]]*\])[^{mark}]*'
-    return f"(?:{quoted}|{bare})" if delimiter == " " else f" *(?:{quoted} *|{bare})?"
-
-
-def _regular_line(delimiter: str, width: int) -> str:
-    """A whole row with so many cells, of which the first is no comment."""
-    cell, gap = _cell_pattern(delimiter), " +" if delimiter == " " else f"[{delimiter}]"
-    first = cell.replace(r'"\[\s]', r'"\[\s#]')
-    return f"^ *{first}(?:{gap}{cell}){{{width - 1}}}{' *' if delimiter == ' ' else gap + '*'}$"
-
-
-def _split(lines: Any, delimiter: str, columns: Sequence[int], width: int, has_quotes: bool) -> Any:
-    """These cells of regular lines. A pattern must find them only where a delimiter may stand within one."""
-    line, text = pl.col("text"), lines["text"]
-    if delimiter == " " or (has_quotes and (text.str.count_matches(delimiter, literal=True) >= width).any()):
-        parts = (line + delimiter).str.extract_all(f"{_cell_pattern(delimiter)}[{delimiter}]")
-        cells = {str(at): pl.col("parts").list.get(at).str.strip_suffix(delimiter) for at in columns}
-    else:
-        parts = line.str.split_exact(delimiter, max(columns))
-        cells = {str(at): pl.col("parts").struct[at] for at in columns}
-    block = lines.select("line", parts=parts).select(
-        "line", **{at: cell.str.strip_chars() for at, cell in cells.items()}
-    )
-    return block.with_columns(_unquoted(block[at]) for at in cells) if has_quotes else block
-
-
-def _unquoted(cells: Any) -> Any:
-    is_quoted = cells.str.starts_with('"')
-    if not is_quoted.any():
-        return cells
-    inner = cells.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-    return inner.str.strip_chars().zip_with(is_quoted, cells)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from chainbound.errors import InputError
 from chainbound.numerics.arrays import Floats
 lazy from chainbound.formats.decimals import plain_ends
+lazy from chainbound.formats.tables.columns import Column
 
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?")
 _SPACING = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))|\s+(?=%)|^'")
@@ -57,10 +58,12 @@ class Spelling:
                 "Save the numbers without thousands separators, or with another number of decimals."
             )
 
-    def quickly_plain(self, cells: list[str]) -> tuple[list[str], Floats]:
+    def quickly_plain(self, cells: Column) -> tuple[Column, Floats]:
         """Many cells with a decimal point, and their `plain_ends`. Where those are NaN, `plain` must be asked."""
-        if self.mark == ",":
+        if self.mark == "," and isinstance(cells, list):
             cells = [cell if isinstance(cell, Number) else cell.replace(".", "?").replace(",", ".") for cell in cells]
+        elif self.mark == ",":
+            cells = cells.str.replace_many({".": "?", ",": "."})
         return cells, plain_ends(cells)
 
     def plain(self, cell: str) -> str | None:

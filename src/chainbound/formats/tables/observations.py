@@ -8,6 +8,7 @@ import numpy as np
 
 from chainbound.errors import InputError, listing
 from chainbound.formats.tables.cells import Row, Run, Table, column_at, columns_in, has_row_numbers, one_table, ragged
+from chainbound.formats.tables.columns import coded_cells, holds
 from chainbound.formats.tables.dialect import LONE_COLUMN, TextTable, delimiter_of, parts_of, rows_of, uncommented
 from chainbound.formats.tables.frames import is_frame
 from chainbound.formats.tables.names import MISSING
@@ -17,6 +18,7 @@ from chainbound.formats.text import FilePath, lines_of, naming
 from chainbound.hidden.emissions.categorical import Categorical
 from chainbound.hidden.emissions.ending import running_part
 from chainbound.hidden.model import HMM
+from chainbound.numerics.arrays import Floats, Ints
 
 
 class Reading(NamedTuple):
@@ -32,17 +34,25 @@ class Reading(NamedTuple):
 class Readings(NamedTuple):
     """Some rows of such a table, by column."""
 
-    lines: Sequence[int]
-    observations: list[Any]
+    lines: Sequence[int] | Ints
+    observations: list[Any] | Floats
+    """Many numbers may come as an array, in which NaN is missing."""
     extras: list[list[str]]
     titles: Sequence[str] = ()
     """Of the observation's columns, if the table or the caller names them."""
 
     def each(self) -> Iterator[Reading]:
         extras = map(list, zip(*self.extras, strict=True) if self.extras else repeat((), len(self.lines)))
-        return map(
-            tuple.__new__, repeat(Reading), zip(self.lines, self.observations, extras, strict=True), strict=False
-        )
+        lines = self.lines.tolist() if isinstance(self.lines, np.ndarray) else self.lines
+        rows = zip(lines, _listed(self.observations), extras, strict=True)
+        return map(tuple.__new__, repeat(Reading), rows, strict=False)
+
+
+def _listed(observations: list[Any] | Floats) -> Any:
+    if isinstance(observations, list):
+        return observations
+    gaps = np.isnan(observations)
+    return (np.where(gaps, np.array(None), observations) if gaps.any() else observations).tolist()
 
 
 def read_observations(
@@ -77,8 +87,8 @@ def readings_in(
         with naming(name_of(source)):
             opened = open_table(source, sheet)
             if isinstance(opened, TextTable):
-                lines = lines_of(opened.text.rstrip("\r\n"))
-                yield from reader.of_lines(list(islice(lines, 200)), lines, table, is_file=True)
+                lines = lines_of(text := opened.text.rstrip("\r\n"))
+                yield from reader.of_lines(list(islice(lines, 200)), lines, table, text)
             else:
                 yield from reader.readings(opened, list(islice(opened.all_rows(), 200)), opened.all_rows(), table)
     else:
@@ -87,7 +97,7 @@ def readings_in(
             start.append(line.lstrip("\ufeff"))
             if uncommented(start[-1:]) or not line.strip():
                 break
-        yield from reader.of_lines(start, lines, table, is_file=False)
+        yield from reader.of_lines(start, lines, table)
 
 
 class _Reader:
@@ -108,12 +118,12 @@ class _Reader:
         if isinstance(emission, Categorical):
             self._symbols = {str(name): name for name in emission.symbols}
 
-    def of_lines(self, start: list[str], rest: Iterator[str], number: int | None, is_file: bool) -> Iterator[Readings]:
-        """The layout is found from the lines at the `start`: many of a file's, or one of a stream's."""
+    def of_lines(self, start: list[str], rest: Iterator[str], number: int | None, text: str = "") -> Iterator[Readings]:
+        """The layout is found from the lines at the `start`: many of a file's `text`, or one of a stream's."""
         delimiter, table, lines = self._delimiter(uncommented(start)), Table(), chain(start, rest)
         table.trusted_marks = {",": ".,", ";": ""}.get(delimiter, ".")
-        in_runs = is_file and number is None
-        parts = parts_of(lines, delimiter, self._titles) if in_runs else rows_of(enumerate(lines, 1), delimiter)
+        in_runs = text and number is None
+        parts = parts_of(text, delimiter, self._titles) if in_runs else rows_of(enumerate(lines, 1), delimiter)
         sample = list(islice(parts, len(uncommented(start))))
         return self.readings(table, [row for row in sample if isinstance(row, Row)], chain(sample, parts), number)
 
@@ -147,10 +157,10 @@ class _Reader:
             if (
                 isinstance(part, Run)
                 and len(part.columns) == width
-                and (blank_is_a_step or all(part.columns[0]))
+                and (blank_is_a_step or part.is_filled(0))
                 and (values := self._whole_columns(part, chosen, spelling))
             ):
-                yield self._gathered(part.lines, values, [part.columns[at] for at in others])
+                yield self._gathered(part.lines, values, [part.columns[at].to_list() for at in others])
                 continue
             for row in part.rows() if isinstance(part, Run) else [part]:
                 line, cells = row
@@ -166,29 +176,36 @@ class _Reader:
                 values = [[self._value(cells[at] if filled else "", spelling, line)] for at in chosen]
                 yield self._gathered([line], values, [[str(cells[at])] for at in others])
 
-    def _gathered(self, lines: Sequence[int], values: list[list[Any]], extras: list[list[str]]) -> Readings:
-        observations = (
-            values[0] if len(values) == 1 and self._may_be_scalar else list(map(list, zip(*values, strict=True)))
-        )
+    def _gathered(self, lines: Sequence[int], values: list[Any], extras: list[list[str]]) -> Readings:
+        if len(values) == 1 and self._may_be_scalar:
+            observations = values[0]
+        elif isinstance(values[0], np.ndarray):
+            observations = np.column_stack(values)
+        else:
+            observations = list(map(list, zip(*values, strict=True)))
         return Readings(lines, observations, extras, self._chosen)
 
-    def _whole_columns(self, run: Run, chosen: list[int], spelling: Spelling) -> list[list[Any]] | None:
+    def _whole_columns(self, run: Run, chosen: list[int], spelling: Spelling) -> list[Any] | None:
         """None if a cell needs its line for a message, or may show the decimal mark."""
         try:
             return [self._whole_column(run.columns[at], spelling) for at in chosen]
         except InputError:
             return None
 
-    def _whole_column(self, cells: list[str], spelling: Spelling) -> list[Any]:
+    def _whole_column(self, cells: Any, spelling: Spelling) -> list[Any] | Floats:
+        def values_of(cells: Any) -> list[Any]:
+            different, codes = coded_cells(cells)
+            values = np.fromiter((self._value(cell, spelling, 0) for cell in different), object)
+            return values[codes].tolist()  # type: ignore[no-any-return]
+
         if self._symbols or self._takes_any_text:
-            return list(map({cell: self._value(cell, spelling, 0) for cell in set(cells)}.__getitem__, cells))
-        if not spelling.is_shown and ("." in (joined := "".join(cells)) or "," in joined):
+            return values_of(cells)
+        if not spelling.is_shown and (holds(cells, ".") or holds(cells, ",")):
             raise InputError("The decimal mark is not known yet.")
-        numbers = spelling.quickly_plain(cells)[1][:, 0]
-        values: list[Any] = numbers.tolist()
-        for at in np.flatnonzero(np.isnan(numbers)).tolist():
-            values[at] = self._value(cells[at], spelling, 0)
-        return values
+        numbers = spelling.quickly_plain(cells)[1][:, 0].copy()
+        if (odd := np.isnan(numbers)).any():
+            numbers[odd] = values_of(cells.filter(odd))
+        return numbers
 
     def _delimiter(self, lines: list[str]) -> str:
         """In a lone column, a space belongs to a title or a symbol, and a comma below the title to a number."""

@@ -7,6 +7,7 @@ from typing import Any
 from chainbound.actions.choices import Choices
 from chainbound.chain.account import Account
 from chainbound.formats.tables.cells import Row
+from chainbound.formats.tables.columns import Column
 
 
 @dataclass
@@ -14,11 +15,11 @@ class Cells:
     names: list[str]
     kind: str | None = None
     """What the header says that the values are."""
-    lines: list[int] = field(default_factory=list)
+    lines: Any = field(default_factory=list)
+    """For each cell, in a list or an array. So are the positions of its two states."""
     sources: Any = field(default_factory=list)
-    """The position of each cell's state, in a list or an array. So are the `targets`."""
     targets: Any = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
+    texts: Column = field(default_factory=list)
     empty_rows: set[int] = field(default_factory=set)
     """The states whose row is there, and all zeros."""
     notes: list[str] = field(default_factory=list)

@@ -19,6 +19,7 @@ from chainbound.formats.probabilities import EXACT, Transitions, double_ends, ex
 from chainbound.formats.tables import ratings
 from chainbound.formats.tables.action_edges import counted, with_rewards
 from chainbound.formats.tables.cells import Table
+from chainbound.formats.tables.columns import Column, holds, joined
 from chainbound.formats.tables.kinds import KINDS, kind_of
 from chainbound.formats.tables.names import unknown_among
 from chainbound.formats.tables.numbers import Number, Spelling, hundredth, interval_ends
@@ -36,7 +37,7 @@ class _Plain(NamedTuple):
     cells: Cells
     sources: Ints
     targets: Ints
-    texts: list[str]
+    texts: Column
     ends: Floats
     """Cells x 2, or NaN for the `odd` ones."""
     odd: list[int]
@@ -44,11 +45,11 @@ class _Plain(NamedTuple):
 
 
 def chain_of_cells(cells: Cells, table: Table, options: Options) -> AnyModel:
-    kind, joined = options.take("kind") or cells.kind, "".join(cells.texts)
-    marked = zip(cells.lines, cells.texts, strict=True) if "." in joined or "," in joined else ()
+    kind, every = options.take("kind") or cells.kind, joined(cells.texts)
+    marked = zip(cells.lines, cells.texts, strict=True) if "." in every or "," in every else ()
     spelling = Spelling(marked, _trusted_marks(cells, table, kind))
     plain = _in_plain(cells, spelling, False)
-    if (options.peek("kind") is None and kind != "rates" and "%" in joined) or (
+    if (options.peek("kind") is None and kind != "rates" and "%" in every) or (
         kind in (None, "amounts") and _first_without_a_number(plain) is not None
     ):
         kind = "probabilities"
@@ -105,7 +106,7 @@ def chain_of_matrix(matrix: sparse.coo_array, options: Options) -> AnyModel:
 
 def _trusted_marks(cells: Cells, table: Table, kind: str | None) -> str:
     """Among counts, 1.200 is no 1.2: a point is trusted only where the values may be shares or rates."""
-    is_large = any(cell.isdecimal() and len(cell) > 2 and cell != "100" for cell in cells.texts[:10_000])
+    is_large = any(cell.isdecimal() and len(cell) > 2 and cell != "100" for cell in list(cells.texts[:10_000]))
     return (
         table.trusted_marks.replace(".", "") if kind == "counts" or (kind is None and is_large) else table.trusted_marks
     )
@@ -114,16 +115,17 @@ def _trusted_marks(cells: Cells, table: Table, kind: str | None) -> str:
 def _in_plain(cells: Cells, spelling: Spelling, percent: bool) -> _Plain:
     texts, ends = spelling.quickly_plain(cells.texts)
     ends[: len(ends) * percent] = np.nan
-    texts, odd, known = list(texts), np.flatnonzero(np.isnan(ends[:, 0])).tolist(), dict[tuple[type, str], str]()
+    odd, known = np.flatnonzero(np.isnan(ends[:, 0])).tolist(), dict[tuple[type, str], str]()
+    texts, given = (list(texts), list(cells.texts)) if odd else (texts, [])
     for at in odd:
-        key = type(cell := cells.texts[at]), cell
+        key = type(cell := given[at]), cell
         texts[at] = known.get(key) or known.setdefault(key, _plain(spelling, cells.lines[at], cell, percent))
     return _Plain(cells, np.asarray(cells.sources, int), np.asarray(cells.targets, int), texts, ends, odd)
 
 
 def _first_without_a_number(plain: _Plain) -> int | None:
     """The place of the first interval, fraction or `rest`."""
-    suspects = range(len(plain.texts)) if "[" in "".join(plain.texts) else plain.odd
+    suspects = range(len(plain.texts)) if holds(plain.texts, "[") else plain.odd
     return next((at for at in suspects if (text := plain.texts[at]) == REST or "[" in text or "/" in text), None)
 
 
@@ -214,8 +216,8 @@ def _rates(plain: _Plain) -> Chain:
 
 
 def _probabilities(plain: _Plain, precision: float) -> AnyModel:
-    cells, texts, rests, others = plain.cells, list(plain.texts), dict[int, int](), defaultdict(list)
-    rows = cells.choices or cells.names
+    cells, rests, others = plain.cells, dict[int, int](), defaultdict(list)
+    rows, texts = cells.choices or cells.names, list(plain.texts) if plain.odd else plain.texts
     for at in plain.odd:
         if texts[at] == REST and rests.setdefault(source := cells.sources[at], at) != at:
             raise InputError(f"Line {cells.lines[at]}: the row {rows[source]!r} has a second 'rest'. Keep one.")

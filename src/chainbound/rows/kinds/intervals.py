@@ -6,13 +6,14 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.exact import Sum, plus, rounded, sum_of
-from chainbound.numerics.kernels import device, signed, unsigned
+from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.numerics.rounding import ULP, UNDERFLOW
 from chainbound.rows.intervals import is_rounding, receiver
 from chainbound.rows.kinds.base import Compiled, Kind, Reader, Stated, is_between
 from chainbound.rows.ranking import drop_first, first, rank
 from chainbound.rows.segments import best_end, segment_of
-from chainbound.rows.table import CAN_FALL, CAN_RISE, ENCLOSURE, ONLY, UNCHECKED, Rows, Scratch, loop_of
+from chainbound.rows.short import MOST_SHORT, maximise_short
+from chainbound.rows.table import CAN_FALL, CAN_RISE, ENCLOSURE, ONLY, UNCHECKED, Rows, Scratch, has_tails, loop_of
 
 _NOTICEABLE = 2.0**-36
 """Part of the model: an entry may take what rounding leaves over, as long as that is at most this share of it."""
@@ -22,22 +23,27 @@ _ALL_BUCKETS = 0, 2**32  # whatever the queue holds, since its numbers have 32 b
 
 @device
 def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
-    """Find the distribution of a row with the largest expected gain.
+    """Every entry gets its lower bound, and the rest goes to the largest gains first."""
+    start = signed(rows.indptr[node])
+    width = rows.indptr[node + 1] - start
+    if width == 2:
+        is_done = _maximise_on_segment(rows, node, start, scratch)
+    else:
+        is_done = width <= MOST_SHORT and not has_tails(rows, node) and maximise_short(rows, start, width, scratch)
+    if not is_done:
+        _maximise_any(rows, node, scratch)
+    return 0.0
 
-    Every entry gets its lower bound, and the rest goes to the largest gains first. The rest is
-    tracked exactly, so that each mass is right to one rounding, however small it is.
-    """
+
+@kernel
+def _maximise_any(rows: Rows, node: int, scratch: Scratch) -> None:
+    """The rest is tracked exactly, so that each mass is right to one rounding, however small it is."""
     gains, masses, marks, queue, keys, spill, _ = scratch
     start = signed(rows.indptr[node])
     width = rows.indptr[node + 1] - start
     low_tail, high_tail = rows.loop_tails[node, 0], rows.loop_tails[node, 1]
-    has_tails = low_tail != 0 or high_tail != 0
-    if width == 2 and _maximise_on_segment(rows, node, start, scratch):
-        return 0.0
-    if width < _WORTH_BUCKETS:
-        rest, waiting, loop = _at_bounds(rows, node, _ALL_BUCKETS, scratch)
-    else:
-        rest, waiting, loop = _at_bounds(rows, node, _open_buckets(rows, start, width, scratch), scratch)
+    open_buckets = _ALL_BUCKETS if width < _WORTH_BUCKETS else _open_buckets(rows, start, width, scratch)
+    rest, waiting, loop = _at_bounds(rows, node, open_buckets, scratch)
     rank(queue, waiting, gains, 1.0, keys)
 
     left = rounded(rest, spill)
@@ -46,7 +52,7 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
         if (
             masses[i] * _NOTICEABLE < left <= width * ULP
             and rows.radii[node] != ENCLOSURE
-            and is_rounding(left, masses, signed(0), width, loop, has_tails)
+            and is_rounding(left, masses, signed(0), width, loop, has_tails(rows, node))
         ):
             marks[i] |= UNCHECKED  # the choice below depends on more than the marks can tell
             if gains[receiver(masses, signed(0), width, loop)] >= gains[i]:
@@ -62,7 +68,7 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
         if left < 0:
             masses[i] = available
             marks[i] |= CAN_FALL
-            return 0.0
+            return
         masses[i] = rows.upper[start + i]
         marks[i] ^= CAN_RISE | CAN_FALL
         waiting = drop_first(queue, waiting, gains, 1.0, keys)
@@ -70,7 +76,6 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
     if left != 0:
         i = receiver(masses, signed(0), width, loop)
         masses[i] = max(masses[i] + left, 0.0)
-    return 0.0
 
 
 @device

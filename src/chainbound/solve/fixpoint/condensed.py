@@ -14,7 +14,7 @@ from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT
 from chainbound.rows.extremes import maximise, still_best
 from chainbound.rows.intervals import fill_member
-from chainbound.rows.table import BLANK, CHOICE, ONLY, UNCHECKED, Rows, sense_at
+from chainbound.rows.table import BLANK, CHOICE, ONLY, UNCHECKED, sense_at
 from chainbound.solve.equation import COST_ROUNDINGS, cost_at
 from chainbound.solve.step import Chooser, step_roundings
 
@@ -49,9 +49,7 @@ class Condensed(NamedTuple):
     """For each node of the table: its slot, its offset, and the error on the way there. All are 0 outside."""
 
     @classmethod
-    def room_for(cls, rows: Rows, largest: int) -> Condensed:
-        """Memory that is not touched costs nothing."""
-        edges = len(rows.indices)
+    def room_for(cls, largest: int, edges: int, n_nodes: int) -> Condensed:
         return cls(
             nodes=unshared(largest, np.uint32),
             ends=unshared(largest, np.uint32),
@@ -64,7 +62,7 @@ class Condensed(NamedTuple):
             marks=unshared(edges, np.uint8),
             outputs=unshared(largest, np.uint32),
             values=unshared(2 * largest + 1),
-            links=np.zeros((rows.n_nodes, 3)),
+            links=np.zeros((n_nodes, 3)),
         )
 
 

@@ -76,7 +76,8 @@ class Room(NamedTuple):
 
 
 def room_for(chooser: Chooser, largest: int) -> Room:
-    rows, edges = chooser.rows, len(chooser.rows.indices)
+    """For components with cycles, of up to `largest` nodes."""
+    rows, edges = chooser.rows, len(chooser.rows.indices) * bool(largest)
     whole = Pass(
         ends=unshared(largest, np.uint32),
         slots=unshared(edges, np.uint32),
@@ -86,7 +87,7 @@ def room_for(chooser: Chooser, largest: int) -> Room:
         values=unshared(2 * largest),
     )
     return Room(
-        condensed=Condensed.room_for(rows, largest),
+        condensed=Condensed.room_for(largest, edges, rows.n_nodes * bool(largest)),
         whole=whole,
         slot=unshared(2 * largest + 1, np.uint32),
         factor=unshared(2 * largest + 1),

@@ -23,7 +23,7 @@ from chainbound.solve.step import Chooser, step_at
 _MAX_ROUNDS = 4
 _NODES_BETWEEN_CHECKPOINTS = 500_000
 _SMALL, _HUGE = 100, 2**20  # nodes in a component; a huge one would keep Ctrl-C waiting
-_FEW_CUTS = 1 / 4
+_TANGLED = 1 / 4  # of a component's nodes that are cuts
 _LONGEST_STRIDE = 64.0
 _FAILED, _TOO_WIDE = -1, -2  # the second where a shorter stride may do
 
@@ -49,8 +49,10 @@ def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None
     largest = components.largest()
     if problem.may_diverge or _is_tangled(components, largest):
         return None
-    size, values = largest.stop - largest.start, np.empty((rows.n_nodes, 2))
-    chooser = Chooser.of(Equation(rows=rows, moving=problem.free, costs=problem.costs), problem.sense, components.order)
+    has_cycles, values = bool(components.cuts.any()), np.empty((rows.n_nodes, 2))
+    size = (largest.stop - largest.start) * has_cycles
+    equation = Equation(rows=rows, moving=problem.free, costs=problem.costs)
+    chooser = Chooser.of(equation, problem.sense, components.order, is_precise=problem.has_one_member_each)
     task = _Task(
         chooser=chooser,
         components=components,
@@ -58,7 +60,7 @@ def enclosures_by_induction(problem: Problem, tolerance: float) -> Floats | None
         cuts=unshared(size, np.uint32),
         proposed=unshared((size, 2)),
         room=room_for(chooser, size),
-        guess=problem.guess() if problem.may_loop and components.cuts.any() else np.empty(0),
+        guess=problem.guess() if problem.may_loop and has_cycles else np.empty(0),
         tolerance=float(tolerance),
         scale=problem.scale * problem.unit,
         longest_stride=_LONGEST_STRIDE,
@@ -78,7 +80,7 @@ def _is_tangled(components: Components, largest: slice) -> bool:
     """Whether most nodes lie in one component with many cuts, such as a grid. The linear solvers do better there."""
     size = largest.stop - largest.start
     is_most = size > max(_SMALL, len(components.order) / 2)
-    return size > _HUGE or (is_most and bool(np.count_nonzero(components.cuts[largest]) > _FEW_CUTS * size))
+    return size > _HUGE or (is_most and bool(np.count_nonzero(components.cuts[largest]) > _TANGLED * size))
 
 
 @kernel

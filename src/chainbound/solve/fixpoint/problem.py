@@ -43,6 +43,8 @@ class Problem:
     may_loop: bool = False
     may_diverge: bool = False
     """Whether some masses are negative, so that values can grow. Then an upper bound must not be negative."""
+    has_one_member_each: bool = False
+    """Whether that is known of the rows, as in `Rows`."""
     cycles: Components | None = None
     """Components that include those of the free nodes, if they are known."""
     routes: Callable[..., Iterable[Any]] | None = None
@@ -54,7 +56,7 @@ class Problem:
     def with_rows(self, rows: Rows) -> Problem:
         """For other masses on the same graph."""
         self.forget_policy()
-        return replace(self, rows=rows, cycles=self.components)
+        return replace(self, rows=rows, cycles=self.components, has_one_member_each=False)
 
     def forget_policy(self) -> None:
         for solver in self._solvers.values():

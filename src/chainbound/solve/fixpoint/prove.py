@@ -134,14 +134,14 @@ def proofs_by_contraction(equation: Equation, kept: float, sense: int, proposed:
     """For the states' values, where each step of the equation keeps a share below 1 of what follows it.
 
     There is one solution. If a step leads from the proposed enclosure into it, then so do all, and it holds that one.
-    No helper may lead to another.
+    No helper may lead to another, and each row but a choice has one member.
     """
     rows, (helpers, states) = equation.rows, in_order(equation)
     # One rounding is that of the share, and one that of the product. Either may underflow.
     later = Enclosure(kept * proposed.low, kept * proposed.high).widened(2, UNDERFLOW * (1 + np.abs(proposed).max()))
     values = np.zeros((rows.n_nodes, 2))
     values[: rows.n_states, 0], values[: rows.n_states, 1] = (end * equation.moving[: len(end)] for end in later)
-    ahead, chooser = np.zeros(values.shape), Chooser.of(equation, sense, states)
+    ahead, chooser = np.zeros(values.shape), Chooser.of(equation, sense, states, is_precise=True)
 
     def step(nodes: Ints) -> None:
         chooser._replace(nodes=nodes, scratch=scratch_for(rows)).step(values, ahead)

@@ -5,6 +5,7 @@ either side of them. Where values differ too much in size for one margin, the ge
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from chainbound.solve.reductions.cost_equation import Discount, discount_of, equ
 _MAX_ROUNDS, _MAX_ITERATIONS = 150, 500
 _ROUGH = 0.03  # what a solve may leave of the defects, while many choices still change
 _FAST = 0.7  # steps that shrink the defects' span by this factor beat a linear solve, since threads share them
+_STEPS = 3  # of value iteration in a round, of which only the first looks for better choices
 _FINEST = 1e-14  # the relative defect that a step's rounding hides
 
 
@@ -62,6 +64,8 @@ class _Chosen(NamedTuple):
     """Each state's chosen row, in room for its widest. Its masses are discounted, and the rest goes to a last node."""
 
     nodes: Ints
+    costs: Floats
+    """Of each state's step, with its choice."""
     system: System
     safe_until: Floats
     """For each state: up to which `moved` no other choice can be better."""
@@ -83,33 +87,44 @@ def _propose(equation: Equation, discount: Discount, objective: Objective, toler
     moving = slice(size) if len(states) == size else states
     now = _Round(float(objective.aim), discount.kept, discount.lost, moved=0.0)
 
-    def choose(part: Ints) -> int:
-        return _choose(rows, equation.costs, part, values, now, chosen)
-
-    mixes_fast, span = len(states) == size, np.inf
+    mixes_fast = len(states) == size
     for number in range(_MAX_ROUNDS):
-        changed, sizes = sum(run_each(choose, parts, size=len(rows.indices))), np.abs(values[moving])
+        choose, before = partial(_choose, rows, equation.costs, values, now, chosen), values.copy()
+        changed = sum(run_each(choose, parts, size=len(rows.indices)))
         checkpoint("Policy iteration, round %d: %d choices changed", number + 1, changed)
-        defects = chosen.system.defect[moving]
-        least, most = float(defects.min()), float(defects.max())
+        defects, sizes = chosen.system.defect[moving], np.abs(values[moving])
         # A margin of m on all values gives each step a drift of m * lost, of which the defects may use up half.
-        margin, defect = max(sizes.min(), scale) * tolerance / 4, max(most, -least)
+        margin, defect = max(sizes.min(), scale) * tolerance / 4, float(np.abs(defects).max())
         if defect < (allowed := margin * discount.lost / 2):
             return Enclosure(values[:size] - margin * objective.moving, values[:size] + margin * objective.moving)
         if number and not changed and allowed <= _FINEST * sizes.max():
             break
-        mixes_fast, span = mixes_fast and most - least < _FAST * span, most - least
-        if mixes_fast:  # a step of value iteration, with what all states will share of the later ones (MacQueen, 1966)
-            change = defects + discount.kept / discount.lost * (least / 2 + most / 2)
+        if mixes_fast:
+            mixes_fast = _iterate_values(chosen, values, discount)
         else:
             accuracy = min(max(changed / len(states), allowed / defect / 4, _FINEST), _ROUGH) if defect else _ROUGH
             found = krylov_solution(chosen.system, Relaxation, accuracy, _MAX_ITERATIONS)[0]
-            change = found.scale * (found.own + found.shared)
-        values[moving] += change
-        now = now._replace(moved=now.moved + float(np.ptp(change if len(states) == size else np.append(change, 0.0))))
+            values[moving] += found.scale * (found.own + found.shared)
+        now = now._replace(moved=now.moved + float(np.ptp((values - before)[: size + (len(states) < size)])))
         if not np.isfinite(now.moved):
             break
     return None
+
+
+def _iterate_values(chosen: _Chosen, values: Floats, discount: Discount) -> bool:
+    """Some steps under the chosen rows, where all states move. Returns whether the last one was fast.
+
+    Each adds what all states will share of the later ones (MacQueen, 1966).
+    """
+    system, spread = chosen.system, []
+    defects, parts = system.defect[:-1], spans(len(system.states), 4 * len(system.indices))
+    for step in range(_STEPS):
+        if step:
+            run_each(lambda part: _evaluate(chosen, values, *part), parts, size=len(system.indices))
+        least, most = defects.min(), defects.max()
+        values[:-1] += defects + discount.kept / discount.lost * (least / 2 + most / 2)
+        spread.append(most - least)
+    return bool(spread[-1] <= _FAST * spread[-2])
 
 
 def _room_for(rows: Rows, states: Ints) -> _Chosen:
@@ -129,19 +144,20 @@ def _room_for(rows: Rows, states: Ints) -> _Chosen:
         change=np.zeros(size + 1),
         spread=np.zeros(size + 1),
     )
-    return _Chosen(nodes=np.full(size, -1, np.int64), system=system, safe_until=np.full(size, -1.0))
+    return _Chosen(
+        nodes=np.full(size, -1, np.int64), costs=np.empty(size), system=system, safe_until=np.full(size, -1.0)
+    )
 
 
 @kernel
-def _choose(rows: Rows, costs: Floats, states: Ints, values: Floats, now: _Round, chosen: _Chosen) -> int:
+def _choose(rows: Rows, costs: Floats, values: Floats, now: _Round, chosen: _Chosen, states: Ints) -> int:
     """Give each state its best choice, and note its defect. Returns how many changed. The first values are all 0."""
     (aim, kept, lost, moved), system, changed = now, chosen.system, 0
     for state in states:
-        start, has_choices = signed(rows.indptr[state]), rows.kinds[state] == CHOICE
         if moved < chosen.safe_until[state]:
-            ahead = _mean(system.indptr, system.indices, system.masses, signed(state), values)
-            system.defect[state] = costs[state] + costs[chosen.nodes[state]] * has_choices + ahead - values[state]
+            _note_defect(chosen, values, state)
             continue
+        start, has_choices = signed(rows.indptr[state]), rows.kinds[state] == CHOICE
         best, most, second = signed(state), -np.inf, -np.inf
         for i in range(rows.indptr[state + 1] - start if has_choices else 1):
             node = signed(rows.indices[start + i]) if has_choices else signed(state)
@@ -154,14 +170,29 @@ def _choose(rows: Rows, costs: Floats, states: Ints, values: Floats, now: _Round
         chosen.safe_until[state] = moved + (most - second)
         if best != chosen.nodes[state]:
             chosen.nodes[state], changed = best, changed + 1
+            chosen.costs[state] = costs[state] + costs[best] * has_choices
             _pack(rows, best, signed(state), kept, lost, system)
     return changed
+
+
+@kernel
+def _evaluate(chosen: _Chosen, values: Floats, first: int, last: int) -> None:
+    for state in range(first, last):
+        _note_defect(chosen, values, unsigned(state))
+
+
+@device
+def _note_defect(chosen: _Chosen, values: Floats, state: int) -> None:
+    system = chosen.system
+    ahead = _mean(system.indptr, system.indices, system.masses, state, values)
+    system.defect[state] = chosen.costs[state] + ahead - values[state]
 
 
 @reordering_device
 def _mean(indptr: Ints, indices: Ints, masses: Floats, row: int, values: Floats) -> float:
     total = other = 0.0
-    entry, end, one = unsigned(indptr[row]), unsigned(indptr[row + 1]), unsigned(1)
+    one = unsigned(1)
+    entry, end = unsigned(indptr[unsigned(row)]), unsigned(indptr[unsigned(row) + one])
     while entry + one < end:
         total += masses[entry] * values[indices[entry]]
         other += masses[entry + one] * values[indices[entry + one]]

@@ -40,7 +40,8 @@ class Controlled:
             partial(components, rows, moving),
         ]
         problem, cycles = run_each(call, jobs, size=len(rows.indices))
-        return game, problem if problem.leaders is not None else replace(problem, cycles=cycles)
+        cycles = cycles if problem.leaders is None else problem.cycles
+        return game, replace(problem, cycles=cycles, has_one_member_each=self._sets.has_one_member_each)
 
     def end(self, sense: int, _: Floats | None = None) -> End:
         sets, objective, aim = self._sets, self._objective, self._objective.aim

@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Ints, Mask
-from chainbound.numerics.kernels import kernel
+from chainbound.numerics.kernels import device, kernel, signed, unsigned
+from chainbound.numerics.prefetch import prefetch
 from chainbound.rows.table import Rows
+
+_AHEAD = 8
 
 
 class Predecessors(NamedTuple):
@@ -52,14 +55,14 @@ def distances(into: Predecessors, goal: Mask, moving: Mask) -> Ints:
 def _transpose(indptr: Ints, indices: Ints, present: Mask, result: Predecessors) -> None:
     ends = result.indptr  # two places ahead while counting, one while filling, and then in place
     for entry in range(len(indices)):
-        ends[indices[entry] + 2] += present[entry]
+        ends[unsigned(indices[entry] + 2)] += present[entry]
     for state in range(2, len(ends)):
         ends[state] += ends[state - 1]
     for state in range(len(indptr) - 1):
-        for entry in range(indptr[state], indptr[state + 1]):
+        for entry in range(unsigned(indptr[state]), unsigned(indptr[state + 1])):
             if present[entry]:
-                at = ends[indices[entry] + 1]
-                ends[indices[entry] + 1] = at + 1
+                at = ends[unsigned(indices[entry] + 1)]
+                ends[unsigned(indices[entry] + 1)] = at + 1
                 result.sources[at] = state
                 result.entries[at] = entry
 
@@ -68,15 +71,22 @@ def _transpose(indptr: Ints, indices: Ints, present: Mask, result: Predecessors)
 def _search(into: Predecessors, moving: Mask, distance: Ints, queue: Ints) -> None:
     head = tail = 0
     for state in range(len(distance)):
-        if distance[state] == 0:
-            queue[tail] = state
-            tail += 1
+        queue[unsigned(tail)] = state
+        tail += distance[state] == 0
     while head < tail:
-        reached = queue[head]
+        look_ahead(into, queue, head, tail)
+        reached = unsigned(queue[unsigned(head)])
         head += 1
-        for edge in range(into.indptr[reached], into.indptr[reached + 1]):
+        for edge in range(unsigned(into.indptr[reached]), unsigned(into.indptr[reached + unsigned(1)])):
             source = into.sources[edge]
             if distance[source] < 0 and moving[source]:
-                distance[source] = distance[reached] + 1
-                queue[tail] = source
+                distance[source], queue[unsigned(tail)] = distance[reached] + 1, source
                 tail += 1
+
+
+@device
+def look_ahead(into: Predecessors, queue: Ints, head: int, tail: int) -> None:
+    """Fetch the edges into the states that come soon in a queue."""
+    if head + 2 * _AHEAD < tail:
+        prefetch(into.indptr, signed(queue[unsigned(head + 2 * _AHEAD)]))
+        prefetch(into.sources, signed(into.indptr[queue[unsigned(head + _AHEAD)]]))

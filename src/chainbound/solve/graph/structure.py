@@ -7,17 +7,15 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.kernels import kernel, pasted, signed, unsigned
-from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import TINIEST
 from chainbound.rows.extremes import can_stay
 from chainbound.rows.table import CHOICE, Edges, Rows, Scratch, scratch_for
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.graph.components import components, outlook
-from chainbound.solve.graph.search import Graph, Predecessors, distances
+from chainbound.solve.graph.search import Graph, Predecessors, distances, look_ahead
 
 # How a row bears the loss of an edge: it has to be asked, it never can, or it can while it has another.
 _ASKED, _RIGID, _COUNTED = 1, 2, 3
-_AHEAD = 8
 
 
 class Decided(NamedTuple):
@@ -152,9 +150,7 @@ def _expel_all(
         group[queue[head]] = -1
     head = 0
     while head < tail:
-        if head + 2 * _AHEAD < tail:
-            prefetch(into.indptr, signed(queue[head + 2 * _AHEAD]))
-            prefetch(into.sources, signed(into.indptr[queue[head + _AHEAD]]))
+        look_ahead(into, queue, head, tail)
         reached = unsigned(queue[head])
         for edge in range(into.indptr[reached], into.indptr[reached + unsigned(1)]):
             state = into.sources[edge]

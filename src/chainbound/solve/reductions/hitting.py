@@ -1,7 +1,7 @@
 """Hitting probabilities and mean hitting times without a limit."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -24,13 +24,16 @@ class Hitting:
 
     def __init__(self, sets: RowSets, objective: Objective, workspace: Workspace) -> None:
         self._sets, self._objective, self._workspace = sets, objective, workspace
-        self._pose = _time if objective.quantity is Quantity.TIME else _probability
         if sets.oracles:
             self._members = structural_members(sets, objective.target, objective.moving)
-        else:
-            self._reach = cache(partial(Reachability, sets.table, objective.target, objective.moving))
-            if workspace.is_new:  # now, and not in each sense's thread
-                self._reach()
+        elif workspace.is_new:  # now, and not in each sense's thread
+            self._analysis  # noqa: B018
+
+    @cached_property
+    def _analysis(self) -> tuple[Reachability, Problem | None]:
+        """On a fixed graph, both senses also have the same free nodes and the same known values."""
+        reach = Reachability(self._sets.table, self._objective.target, self._objective.moving)
+        return reach, _posed(reach, self._objective, LEAST) if reach.graph_is_fixed else None
 
     def solve(self, sense: int, start: Floats | None = None) -> End:
         sets, objective = self._sets, self._objective
@@ -39,28 +42,36 @@ class Hitting:
             pose = partial(hitting_problem, objective=objective, sense=sense)
             solution = solve_with_oracles(sets, members, pose, self._workspace.tolerance)
         else:
-            solution = self._workspace.solve(sense, sets.table, lambda: self._pose(self._reach(), sense), start)
+            solution = self._workspace.solve(sense, sets.table, partial(self._problem, sense), start)
         is_in_steps = objective.quantity is Quantity.PROBABILITY or objective.rate is None
         return solution.as_end(power=0 if is_in_steps else 1 - exponent_of(objective.rate))
 
+    def _problem(self, sense: int) -> Problem:
+        reach, like = self._analysis
+        return _posed(reach, self._objective, sense, like)
+
 
 def hitting_problem(rows: Rows, objective: Objective, sense: int) -> Problem:
-    pose = _time if objective.quantity is Quantity.TIME else _probability
-    return pose(Reachability(rows, objective.target, objective.moving), sense)
+    return _posed(Reachability(rows, objective.target, objective.moving), objective, sense)
 
 
-def _probability(reach: Reachability, sense: int) -> Problem:
+def _posed(reach: Reachability, objective: Objective, sense: int, like: Problem | None = None) -> Problem:
+    return (_time if objective.quantity is Quantity.TIME else _probability)(reach, sense, like)
+
+
+def _probability(reach: Reachability, sense: int, like: Problem | None) -> Problem:
     never, surely, graph = reach.decided(sense)
+    free = ~never & ~surely
     return Problem(
         rows=graph.rows,
         graph=graph,
         leaders=graph.leaders,
-        free=~never & ~surely,
-        known=Enclosure(surely.astype(float), (~never).astype(float)),
+        free=free,
+        known=like.known if like else Enclosure(surely.astype(float), (~never).astype(float)),
         costs=NO_COST,
         sense=sense,
         guess=lambda: np.where(never, -float(len(never)), -reach.fewest * ~surely),
-        cycles=reach.cycles,
+        cycles=like.cycles if like else reach.cycles and reach.cycles.among(free),
         routes=partial(toward_the_target, reach.moving & surely) if sense == GREATEST else None,
     )
 
@@ -69,7 +80,7 @@ def toward_the_target(sure: Mask, solution: Solution, gains: Floats) -> Iterator
     yield out_of_loops(solution, gains, sure)
 
 
-def _time(reach: Reachability, sense: int) -> Problem:
+def _time(reach: Reachability, sense: int, like: Problem | None) -> Problem:
     # The greatest time is finite where the least probability is 1, and the other way round.
     finite, target = reach.surely(-sense), reach.target
     may_loop = sense == LEAST and not reach.graph_is_fixed
@@ -84,19 +95,19 @@ def _time(reach: Reachability, sense: int) -> Problem:
             return distances(reach.into, target, np.append(np.ones(rows.n_states, bool), ~hubs)).astype(float)
         return moves().astype(float)
 
-    fewest = ~target if reach.graph_is_fixed else moves()
+    free, fewest = finite & ~target, ~target if reach.graph_is_fixed else moves()
     if rows.depth:  # a step takes a move from each helper that it passes
         fewest = rows.padded((fewest[: rows.n_states] + rows.depth) // (rows.depth + 1), 0)
     return Problem(
         rows=rows,
         graph=reach.graph,
-        free=finite & ~target,
-        known=Enclosure(np.where(finite, fewest, np.inf), np.where(target, 0.0, np.inf)),
+        free=free,
+        known=like.known if like else Enclosure(np.where(finite, fewest, np.inf), np.where(target, 0.0, np.inf)),
         costs=ONE_A_STEP,
         sense=sense,
         guess=guess,
         may_loop=may_loop,
-        cycles=reach.cycles,
+        cycles=like.cycles if like else reach.cycles and reach.cycles.among(free),
         routes=partial(away_from_the_target, target) if sense == GREATEST else None,
     )
 

@@ -1,25 +1,25 @@
 """Lists of edges: a row names two states, and gives a value or stands for one move."""
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from itertools import count
-from typing import NamedTuple
+from collections import Counter
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import polars as pl
 
 from chainbound.errors import InputError, listing
-from chainbound.formats.choices import AnyModel
+from chainbound.formats.checkers.repeats import are_repeated, keys_of
+from chainbound.formats.choices import AnyModel, coded
 from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.action_edges import number_choices, reward_name
 from chainbound.formats.tables.cells import Row, Run, Table, ragged, rows_left_by
+from chainbound.formats.tables.columns import Column, Gathered, coded_cells, end_to_end, holds
 from chainbound.formats.tables.layouts import Fit
 from chainbound.formats.tables.names import GAP, refuse_alike, refuse_errors, spelt_alike, state_names
 from chainbound.formats.tables.numbers import Number, looks_like_number
 from chainbound.formats.tables.titles import action_column, chosen_column, columns_for, means, words_of
 from chainbound.formats.tables.transitions import Cells
 from chainbound.formats.tables.values import chain_of_cells
-from chainbound.numerics.arrays import Ints
 
 NAME, OPTION = "a list of edges", "--from-column and --to-column"
 _KINDS = {
@@ -30,35 +30,6 @@ _KINDS = {
 }
 _KINDS |= {"rate": "rates", "rates": "rates", "percent": "percent"}
 _ENDS = ("lower", "upper")
-
-
-class _Ends:
-    """The names at both ends of each edge, as numbers in the order that they first came in."""
-
-    def __init__(self) -> None:
-        self.numbers = defaultdict[str, int](count().__next__)
-        self.sources, self.targets = array("q"), array("q")
-
-    def extend(self, sources: Iterable[str], targets: Iterable[str]) -> None:
-        self.sources.fromlist(list(map(self.numbers.__getitem__, sources)))
-        self.targets.fromlist(list(map(self.numbers.__getitem__, targets)))
-
-    def numbered(self, cells: Cells) -> list[str]:
-        """Give the cells their states, with the sources first as in a matrix. Returns the sources' names."""
-        names, sides = list(self.numbers), [np.array(self.sources), np.array(self.targets)]
-        firsts = [_in_order_of_coming(side, len(names)).tolist() for side in sides]
-        starts, ends = ([names[number] for number in each] for each in firsts)
-        respelt, places = spelt_alike(starts, ends), defaultdict[str, int](count().__next__)
-        positions = np.empty(len(names), int)
-        positions[firsts[0] + firsts[1]] = [places[str(respelt.get(name, name))] for name in starts + ends]
-        cells.names, cells.sources, cells.targets = list(places), positions[sides[0]], positions[sides[1]]
-        return starts
-
-
-def _in_order_of_coming(numbers: Ints, limit: int) -> Ints:
-    first = np.full(limit, len(numbers))
-    np.minimum.at(first, numbers, np.arange(len(numbers)))
-    return numbers[np.sort(first[first < len(numbers)])]
 
 
 class _Columns(NamedTuple):
@@ -91,11 +62,11 @@ def cells_of(table: Table, options: Options) -> Cells:
     titles = table.titles(header)
     columns = _columns(titles, header, table.sample(header), options)
     rewards = [reward_name(titles[at]) for at in columns.beside[1:]]
-    cells = Cells([], columns.kind, beside=[[] for _ in columns.beside], reward_names=rewards)
+    cells = Cells([], columns.kind, reward_names=rewards)
     ends = _listed(table, header, columns, cells) if columns.values else _moves(table, header, columns, cells, options)
-    if not ends.sources:
+    if not len(ends[0]):
         raise InputError(f"No transition follows the header on line {header.line}. Give one a line.")
-    starts = ends.numbered(cells)
+    starts = _number_states(cells, *ends)
     refuse_errors(cells.names)
     if columns.values:
         whole_rows = set(starts) if columns.kind == "probabilities" and not columns.beside else ()  # each sums to 1
@@ -103,14 +74,29 @@ def cells_of(table: Table, options: Options) -> Cells:
     is_titled = columns.kind not in (None, "amounts") or options.peek("count_column") or options.peek("kind")
     if not is_titled:
         cells.notes.insert(0, f"The values are those of the column {titles[columns.values[0]]!r}.")
-    if not is_titled and len(set(zip(cells.sources, cells.targets, *cells.beside[:1], strict=True))) < len(
-        cells.sources
-    ):
+    if not is_titled and _has_repeats(cells):
         raise InputError(
             f"A transition is in several rows, so {titles[columns.values[0]]!r} may not count them. Name the column "
             f"that does with {flag('count_column')}, or give none if each row is one move."
         )
     return cells
+
+
+def _has_repeats(cells: Cells) -> bool:
+    rows = keys_of(cells.sources, coded(cells.beside[0])[1]) if cells.beside else cells.sources
+    return bool(are_repeated(keys_of(np.unique(rows, return_inverse=True)[1], cells.targets)).any())
+
+
+def _number_states(cells: Cells, sources: Column, targets: Column) -> list[str]:
+    """Give the cells their states, with the sources first as in a matrix. Returns the sources' names."""
+    names, codes = coded_cells(end_to_end([sources, targets]))
+    starts = names[: codes[: len(sources)].max() + 1]
+    ends = list(compress(names, np.bincount(codes[len(sources) :]).tolist()))
+    if respelt := spelt_alike(starts, ends):
+        names, merged = coded(respelt.get(name, name) for name in names)
+        codes = merged[codes]
+    cells.names, cells.sources, cells.targets = list(map(str, names)), codes[: len(sources)], codes[len(sources) :]
+    return starts
 
 
 def _header(table: Table) -> Row | None:
@@ -196,23 +182,30 @@ def _is_numeric(sample: list[Row], at: int) -> bool:
     return 2 * numbers > len(sample)
 
 
-def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> _Ends:
+def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> tuple[Column, Column]:
     """Take each row's value, and return the rows' two ends."""
-    ends, titles = _Ends(), table.titles(header)
-    wanted, width = [columns.source, columns.target, *columns.values], len(titles)
+    titles, wanted = table.titles(header), [columns.source, columns.target, *columns.values]
+    width, names, unseen = len(titles), set[str](), list[Column]()
+    every = [Gathered() for _ in range(4 + len(columns.beside))]  # lines, sources, targets, values, and those beside
 
     def take_whole(run: Run) -> bool:
-        if len(run.columns) != width or not all(all(run.columns[at]) for at in wanted):
+        if len(run.columns) != width or not run.is_filled(*wanted):
             return False
-        sources, targets, *values = (run.columns[at] for at in wanted)
-        if len(values) > 1 and "rest" in "".join(values[0]).casefold():
+        source, target, *values = (run.columns[at] for at in wanted)
+        if len(values) > 1 and holds(values[0].str.to_lowercase(), "rest"):
             return False
-        ends.extend(sources, targets)
-        cells.lines.extend(run.lines)
-        for column, at in zip(cells.beside, columns.beside, strict=True):
-            column.extend(run.columns[at])
-        cells.texts.extend(values[0] if len(values) == 1 else _intervals(*values))
+        text = values[0] if len(values) == 1 else _interval(*values, any(holds(end, ",") for end in values))
+        lines, beside = np.arange(run.lines.start, run.lines.stop), (run.columns[at] for at in columns.beside)
+        for column, piece in zip(every, [lines, source, target, text, *beside], strict=True):
+            column.extend(piece)
+        unseen.extend((source, target))
         return True
+
+    def is_a_state(name: str) -> bool:
+        """In the rows so far."""
+        while unseen:
+            names.update(unseen.pop().unique())
+        return name in names
 
     for row in rows_left_by(take_whole, table.parts(header)):
         source, target, *values = map(row.at, wanted)
@@ -226,7 +219,7 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> _Ends
         elif not (source and target and all(values)) or any(row.cells[width:]):
             if means(source + target, "total"):
                 cells.skip(row, "of totals")
-            elif (row.filled == 1 or row.cells[0].endswith(":")) and row.cells[0] not in ends.numbers:
+            elif (row.filled == 1 or row.cells[0].endswith(":")) and not is_a_state(row.cells[0]):
                 cells.skip(row, "of text alone")
             elif any(row.cells[width:]):
                 raise ragged(row, width)
@@ -234,33 +227,31 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> _Ends
                 lacking = listing([titles[at] for at in wanted])
                 raise InputError(f"Line {row.line}: {row.cells} lacks one of {lacking}. Fill it in.")
         else:
-            ends.extend([source], [target])
-            cells.lines.append(row.line)
-            for column, at in zip(cells.beside, columns.beside, strict=True):
-                column.append(row.at(at))
-            cells.texts.append(values[0] if len(values) == 1 else _interval(*values))
-    cells.used = len(ends.sources)
-    return ends
+            text = values[0] if len(values) == 1 else _interval(*values, "," in "".join(values))
+            text = Number(text) if all(isinstance(value, Number) for value in values) else text
+            for column, cell in zip(every, [row.line, source, target, text, *map(row.at, columns.beside)], strict=True):
+                column.append(cell)
+            names.update((source, target))
+    lines, sources, targets, texts, *beside = every
+    cells.lines, cells.texts, cells.beside = lines.numbers(), texts.texts(), [list(each.texts()) for each in beside]
+    cells.used = len(cells.lines)
+    return sources.texts(), targets.texts()
 
 
-def _intervals(lower: list[str], upper: list[str]) -> list[str]:
-    separator = ";" if "," in "".join(lower + upper) else ", "
-    return [f"[{low}{separator}{high}]" for low, high in zip(lower, upper, strict=True)]
+def _interval(lower: Any, upper: Any, has_commas: bool) -> Any:
+    """From two cells, or from two columns of a run."""
+    return "[" + lower + (";" if has_commas else ", ") + upper + "]"
 
 
-def _interval(lower: str, upper: str) -> str:
-    [text] = _intervals([lower], [upper])
-    return Number(text) if isinstance(lower, Number) and isinstance(upper, Number) else text
-
-
-def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: Options) -> _Ends:
+def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: Options) -> tuple[Column, Column]:
     """Count the rows, each of which is one move."""
     seen, titles = Counter[tuple[str, ...]](), table.titles(header)
     wanted = [columns.source, columns.target, *columns.beside]
 
     def take_whole(run: Run) -> bool:
-        if is_whole := len(run.columns) == len(titles) and all(run.columns[columns.source]):
-            seen.update(zip(*(run.columns[at] for at in wanted), strict=True))
+        if is_whole := len(run.columns) == len(titles) and run.is_filled(columns.source):
+            counts = pl.DataFrame([run.columns[at] for at in wanted]).group_by(pl.all(), maintain_order=True).len()
+            seen.update({tuple(move): times for *move, times in counts.iter_rows()})
         return is_whole
 
     for row in rows_left_by(take_whole, table.parts(header)):
@@ -283,7 +274,6 @@ def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: 
         )
     cells.notes.insert(0, f"Each row is one move, from {titles[columns.source]!r} to {titles[columns.target]!r}.")
     cells.lines, cells.texts, cells.used = [header.line] * len(moves), list(map(Number, moves.values())), moves.total()
-    ends, cells.is_tally = _Ends(), True
+    cells.is_tally = True
     sources, targets, *cells.beside = ([move[at] for move in moves] for at in range(len(wanted)))
-    ends.extend(sources, targets)
-    return ends
+    return sources, targets
