@@ -30,5 +30,7 @@ def _type_names(values: Any) -> set[str]:
         if set(map(type, values)) <= {float, int, np.float64}:
             return set()
         return {name for item in values for name in _type_names(item)}
+    if isinstance(values, np.ndarray) and values.dtype == float:  # a type's name takes long to find
+        return set()
     types = [values.dtype] if hasattr(values, "dtype") else getattr(values, "dtypes", ())
     return set(map(str, set(types)))

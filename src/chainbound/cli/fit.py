@@ -19,7 +19,7 @@ from chainbound.cli.common.terminal import say
 from chainbound.display import whole_table
 from chainbound.errors import InputError, listing
 lazy from chainbound.formats.tables.observations import Readings, readings_in
-lazy from chainbound.hidden.fitting.data import constant_features
+lazy from chainbound.hidden.fitting.features import constant_features
 
 _UNKNOWN = {"", "NA", "N/A", "#N/A", "NaN", "nan", "?"}  # true states
 _STRUCTURES = (

@@ -149,7 +149,8 @@ class HMM(Tabular):
         size, count = len(self.states), len(self._entries.values)
         if count == size * size or count > _FEW_MOVES * size:
             return False
-        if csgraph.connected_components(self._matrix, connection="strong")[0] > 1:
+        never_returns = (self._entries.sources <= self._entries.targets).all()
+        if never_returns or csgraph.connected_components(self._matrix, connection="strong")[0] > 1:
             return True
         return bool(csgraph.dijkstra(self._matrix, indices=0, unweighted=True).max() > _FAR + 2 * np.log2(size))
 

@@ -46,6 +46,8 @@ class Sequences(NamedTuple):
 
     def blocks(self, steps: int) -> list[Sequences]:
         """Runs of whole sequences, of about that many steps each."""
+        if len(self.starts) == 2 or steps >= self.steps:
+            return [self]
         cuts = np.unique(np.r_[0, np.searchsorted(self.starts, np.arange(0, self.steps, steps)), len(self.starts) - 1])
         bounds = (self.starts[first : last + 1] for first, last in pairwise(cuts.tolist()))
         found = [

@@ -39,8 +39,13 @@ def fused_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _compiled(function, fastmath={"contract"})
 
 
-def _compiled[Function: Callable[..., Any]](function: Function, fastmath: bool | set[str]) -> Function:
-    compiled = numba.njit(nogil=True, fastmath=fastmath, **_OPTIONS)(function)
+def inlined_kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """A kernel that becomes part of those that call it. Passing all its arrays would take longer than a small job."""
+    return _compiled(function, fastmath=False, forceinline=True)
+
+
+def _compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, **options, **_OPTIONS)(function)
     keep_on_disk(compiled, function)
     interpret_while_small(compiled)
     return cast(Function, compiled)
@@ -89,7 +94,7 @@ def kernel_method(name: str) -> Callable[..., Any]:
     def call(owner: Any, first: Any, second: Any) -> Any:
         return getattr(type(owner), name)(owner, first, second)
 
-    @overload(call, jit_options=_OPTIONS)
+    @overload(call, jit_options=_OPTIONS | {"forceinline": True})
     def _compiled_call(owner, first, second):  # type: ignore[no-untyped-def]
         method = getattr(owner.instance_class, name)
         return lambda owner, first, second: method(owner, first, second)

@@ -77,6 +77,12 @@ def both(value: float) -> Floats:
     return pair(value, value)
 
 
+@device
+def moved_apart(values: Floats, amounts: Floats) -> Floats:
+    """The low one down, and the high one up."""
+    return values + pair(-1.0, 1.0) * amounts
+
+
 @lowered_by(_as(types.float64, lambda b, values: b.extract_element(values, _LANE(0))))
 def low_of(values: Floats) -> float:
     return float(values[0])

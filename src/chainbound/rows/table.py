@@ -23,6 +23,7 @@ CAN_RISE, CAN_FALL, UNCHECKED, MUST_LEAD = 1, 2, 4, 8
 BLANK = 32  # with UNCHECKED: no distribution is chosen yet
 ONLY = 16  # on a row's first entry: the set has no other member
 
+_WIDE = 10  # entries
 _BLOCK = 4096  # entries that a search reads in vectors, before it may stop
 
 
@@ -266,7 +267,7 @@ def interval_rows(
 ) -> Rows:
     """Rows from entries that are sorted by source."""
     return Rows(
-        indptr=np.append(0, np.bincount(sources, minlength=n_nodes).cumsum()).astype(np.uint32),
+        indptr=_starts_of(sources, n_nodes),
         indices=targets.astype(np.uint32),
         lower=lower,
         upper=upper,
@@ -276,6 +277,13 @@ def interval_rows(
         centres=np.empty(0),
         n_states=n_nodes,
     )
+
+
+def _starts_of(sources: Ints, n_nodes: int) -> Ints:
+    """Wide rows are searched for, and narrow ones counted."""
+    if len(sources) > _WIDE * n_nodes:
+        return np.searchsorted(sources, np.arange(n_nodes + 1, dtype=sources.dtype)).astype(np.uint32)
+    return np.append(0, np.bincount(sources, minlength=n_nodes).cumsum()).astype(np.uint32)
 
 
 class Scratch(NamedTuple):

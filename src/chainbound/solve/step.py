@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.numerics.kernels import device, kernel, signed, unsigned
-from chainbound.numerics.pairs import both, by_sign, high_of, larger, low_of, pair, pair_at, put_pair
+from chainbound.numerics.kernels import device, inlined_kernel, signed, unsigned
+from chainbound.numerics.pairs import both, by_sign, high_of, larger, low_of, moved_apart, pair_at, put_pair
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of, sum_roundings
-from chainbound.rows.extremes import maximise, still_best
+from chainbound.rows.extremes import has_exact_members, maximise, still_best
 from chainbound.rows.intervals import fill_member
 from chainbound.rows.segments import Segment, segment_of
 from chainbound.rows.table import CHOICE, MOST_MASS_ROUNDINGS, ONLY, Rows, Scratch, scratch_for, sense_at
@@ -69,13 +69,13 @@ class Chooser(NamedTuple):
             is_compensated=is_compensated,
         )
 
-    @kernel
+    @inlined_kernel
     def step(self, values: Floats, ahead: Floats) -> float:
         """Fill `ahead`, and for helpers `values` too. Returns the optimisers' largest relative error on a vector."""
         return step_at(self, self.nodes, values, ahead)
 
 
-@kernel
+@inlined_kernel
 def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> float:
     """As `Chooser.step`, for other nodes."""
     rows, costs, sense, _, policy, scratch, is_precise, has_choices, is_compensated = chooser
@@ -106,16 +106,22 @@ def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> flo
             if is_done:
                 _store_both(rows, values, ahead, node, ends)
                 continue
-        for column in range(columns):
+        for turn in range(columns):
+            column = turn ^ (columns == 2 and sign > 0)  # the outer one first
             for i in range(width):
                 successor = rows.indices[unsigned(start + i)]
                 scratch.gains[i] = sign * flat[unsigned(columns * successor + column)]
-            if error > 0 or not ((remembers or column > 0) and still_best(marks, first, width, scratch.gains, 0.0)):
+            if error > 0 or not ((remembers or turn > 0) and still_best(marks, first, width, scratch.gains, 0.0)):
                 if is_precise:
                     _fill_only_member(chooser, node, masses, marks, first, False)
                 else:
                     error = maximise(rows, node, scratch)  # an inexact optimiser's error holds for its own column only
                     adopt(policy, start, width if remembers else 0, scratch)
+            if columns == 2 and turn == 0 and remembers and has_exact_members(rows, node) and not is_compensated:
+                ends, is_done = _on_one_member(chooser, masses, first, start, width, cost, values)
+                if is_done:  # any member gives an inner bound
+                    _store_both(rows, values, ahead, node, ends)
+                    break
             mean, magnitude = expectation(masses, first, width, scratch.gains, is_compensated)
             if columns == 1:
                 value = cost + guarded(abs(mean), rows.indices, masses, first, range(start, start + width), values)
@@ -156,7 +162,7 @@ def _on_one_successor(rows: Rows, start: int, width: int, sign: float, cost: flo
                 best = larger(best, both(sign) * pair_at(values, rows.indices[unsigned(entry)]))
         later = both(sign) * best
     error = both(error_of(COST_ROUNDINGS + 1)) * (abs(later) + both(abs(cost))) + both(UNDERFLOW)
-    return _outward(both(cost) + later, error if cost else both(0.0))
+    return moved_apart(both(cost) + later, error if cost else both(0.0))
 
 
 @device
@@ -169,7 +175,7 @@ def _on_segment(chooser: Chooser, segment: Segment, start: int, sign: float, cos
     other_term = by_sign(lead, both(favouring_second[1]), both(favouring_first[1])) * second
     underflow = by_sign(both(-abs(cost)) - abs(first) - abs(second), both(UNDERFLOW), both(0.0))  # 0 stays exact
     error = both(_error(chooser, 2)) * (abs(term) + abs(other_term) + both(abs(cost))) + underflow
-    return _outward(both(cost) + (term + other_term), error)
+    return moved_apart(both(cost) + (term + other_term), error)
 
 
 @device
@@ -182,13 +188,8 @@ def _on_one_member(
         terms = both(masses[unsigned(first + i)]) * pair_at(values, chooser.rows.indices[unsigned(start + i)])
         means, magnitudes = means + terms, magnitudes + abs(terms)
     magnitudes = magnitudes + both(abs(cost))
-    ends = _outward(both(cost) + means, both(_error(chooser, width)) * magnitudes + both(UNDERFLOW))
+    ends = moved_apart(both(cost) + means, both(_error(chooser, width)) * magnitudes + both(UNDERFLOW))
     return ends, (low_of(magnitudes) > 0) & (high_of(magnitudes) > 0)
-
-
-@device
-def _outward(values: Floats, errors: Floats) -> Floats:
-    return values + pair(-1.0, 1.0) * errors
 
 
 @device

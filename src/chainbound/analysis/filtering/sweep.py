@@ -15,6 +15,7 @@ from chainbound.analysis.filtering.window import LEVEL, Window, earliest
 from chainbound.numerics.arrays import Floats, unshared
 from chainbound.numerics.exact import two_sum
 from chainbound.numerics.kernels import device
+from chainbound.numerics.pairs import both, by_sign, high_of, low_of, moved_apart, pair, pair_at, put_pair
 from chainbound.numerics.rounding import UNDERFLOW, beyond, error_of
 from chainbound.rows.table import Rows
 from chainbound.solve.horizon.driver import Stepper, step_of
@@ -134,15 +135,15 @@ def _copy(source: Policy, target: Policy) -> None:
 def _weigh(window: Window, place: int, work: Work) -> None:
     """Multiply by the likelihoods, and move each state to the level at which its larger column is from LEVEL to 1."""
     for state in range(len(work.values)):
-        least, most = window.likelihoods[place, state, 0], window.likelihoods[place, state, 1]
-        low = _times(work.stepped[state, 0], least, most, -1.0)
-        high = _times(work.stepped[state, 1], least, most, 1.0)
-        level, size = work.stepped_levels[state] + window.levels[place, state], max(abs(low), abs(high))
+        least, most = both(window.likelihoods[place, state, 0]), both(window.likelihoods[place, state, 1])
+        ends = _times(pair_at(work.stepped, state), least, most)
+        level = work.stepped_levels[state] + window.levels[place, state]
+        size = max(abs(low_of(ends)), abs(high_of(ends)))
         while 0 < size < LEVEL:
-            low, high, size, level = low / LEVEL, high / LEVEL, size / LEVEL, level + 1
+            ends, size, level = ends * both(1 / LEVEL), size / LEVEL, level + 1
         while size > 1:
-            low, high, size, level = _lowered(low, 1.0, -1.0), _lowered(high, 1.0, 1.0), size * LEVEL, level - 1
-        work.weighed[state, 0], work.weighed[state, 1] = low, high
+            ends, size, level = _lowered(ends, 1.0), size * LEVEL, level - 1
+        put_pair(work.weighed, state, ends)
         work.weighed_levels[state] = level if size else np.inf
 
 
@@ -153,15 +154,14 @@ def _step_back(stepper: Stepper, rows: Rows, logs: Floats, work: Work) -> None:
     while level < np.inf:
         for state in range(n):
             down = work.weighed_levels[state] - level  # negative only where no row of the group leads
-            for column in range(2):
-                value = work.weighed[state, column]
-                work.later[state, column] = _lowered(value, down, 2.0 * column - 1) if down > 0 else value * (down == 0)
+            ends = pair_at(work.weighed, state)
+            put_pair(work.later, state, _lowered(ends, down) if down > 0 else ends * both(1.0 * (down == 0)))
         step_of(stepper, work.later, work.now)
         following = np.inf
         for state in range(n):
             own = work.stepped_levels[state]
             if level <= own <= level + _SPAN:
-                work.stepped[state, 0], work.stepped[state, 1] = work.now[state, 0], work.now[state, 1]
+                put_pair(work.stepped, state, pair_at(work.now, state))
                 work.stepped_levels[state] = level
             elif level < own < following:
                 following = own
@@ -175,7 +175,7 @@ def _find_levels(rows: Rows, logs: Floats, work: Work) -> float:
     for state in range(n):
         level = work.weighed_levels[state]
         top, bottom = min(top, level), max(bottom, level) if level < np.inf else bottom
-        work.stepped[state, 0] = work.stepped[state, 1] = 0.0
+        put_pair(work.stepped, state, both(0.0))
     if bottom <= top + _SPAN:
         for state in range(n):
             work.stepped_levels[state] = top
@@ -217,25 +217,18 @@ def _from_enclosure(work: Work, trial: Trial, enclosure: Floats) -> Verdict:
     top = np.inf
     for level in work.weighed_levels:
         top = min(top, level)
-    worst, least = _extreme_sum(work, trial, enclosure, top, 0)
-    best, most = _extreme_sum(work, trial, enclosure, top, 1)
-    return Verdict(worst >= 0, best < 0, least, most, False)
-
-
-@device
-def _extreme_sum(work: Work, trial: Trial, enclosure: Floats, top: float, column: int) -> tuple[float, float]:
-    """A bound on the low column's least sum or the high one's greatest, and the root that those weights propose."""
-    direction, total, magnitude, other = 2.0 * column - 1, 0.0, 0.0, 0.0
+    totals, magnitudes, crossed = both(0.0), both(0.0), both(0.0)  # `crossed` has each column under the other's weights
     for state in range(len(work.values)):
         if work.weighed_levels[state] < np.inf:
-            value, down = work.weighed[state, column], work.weighed_levels[state] - top
-            weight = enclosure[state, 1] if direction * value > 0 else enclosure[state, 0]
-            term = _lowered(_times(value, weight, weight, direction), down, direction)
-            total, magnitude = total + term, magnitude + abs(term)
-            other += _lowered(work.weighed[state, 1 - column] * weight, down, -direction)
-    low, high = (other, total) if column else (total, other)
-    root = _secant(low, high, trial) if low > high else direction * np.inf
-    return total + direction * error_of(len(work.values)) * magnitude, root  # a rounding for each term of the sum
+            ends, down = pair_at(work.weighed, state), work.weighed_levels[state] - top
+            weights = _outward_factors(ends, both(enclosure[state, 0]), both(enclosure[state, 1]))
+            terms = _lowered(_times(ends, weights, weights), down)
+            totals, magnitudes = totals + terms, magnitudes + abs(terms)
+            crossed = crossed + _lowered(ends * pair(high_of(weights), low_of(weights)), down)
+    sums = moved_apart(totals, both(error_of(len(work.values))) * magnitudes)  # a rounding for each term
+    least = _secant(low_of(totals), high_of(crossed), trial) if low_of(totals) > high_of(crossed) else -np.inf
+    most = _secant(low_of(crossed), high_of(totals), trial) if low_of(crossed) > high_of(totals) else np.inf
+    return Verdict(low_of(sums) >= 0, high_of(sums) < 0, least, most, False)
 
 
 @device
@@ -246,18 +239,23 @@ def _secant(low: float, high: float, trial: Trial) -> float:
 
 
 @device
-def _lowered(value: float, levels: float, direction: float) -> float:
-    """A bound on the value times LEVEL^levels."""
+def _lowered(ends: Floats, levels: float) -> Floats:
+    """A low and a high value times LEVEL^levels, rounded outward."""
     factor = _POWERS[int(min(levels, len(_POWERS) - 1))]
-    return _times(value, factor if levels < len(_POWERS) else 0.0, factor, direction)
+    return _times(ends, both(factor if levels < len(_POWERS) else 0.0), both(factor))
 
 
 @device
-def _times(value: float, least: float, most: float, direction: float) -> float:
-    """A bound on the value times any factor from `least` to `most`, which are not negative. It never changes sign."""
-    factor = most if direction * value > 0 else least
-    if value == 0 or factor == 0:
-        return 0.0
-    product = value * factor
-    product += direction * (error_of(1) * abs(product) + UNDERFLOW)
-    return max(product, 0.0) if value > 0 else min(product, 0.0)
+def _times(ends: Floats, least: Floats, most: Floats) -> Floats:
+    """A low and a high value times any factors from `least` to `most`, which are not negative. Neither changes sign."""
+    factors, zero = _outward_factors(ends, least, most), both(0.0)
+    products = ends * factors
+    errors = both(error_of(1)) * abs(products) + both(UNDERFLOW)
+    products = moved_apart(products, by_sign(zero - abs(ends), by_sign(zero - factors, errors, zero), zero))
+    return by_sign(ends, by_sign(products, products, zero), by_sign(products, zero, products))
+
+
+@device
+def _outward_factors(ends: Floats, least: Floats, most: Floats) -> Floats:
+    """Those that make the low value least, and the high one greatest."""
+    return by_sign(pair(1.0, -1.0) * ends, most, least)

@@ -87,7 +87,7 @@ class Emission(ABC):
     def missing(self, observations: Observations) -> Mask:
         """The steps of checked observations at which nothing was observed."""
         gaps = np.isnan(observations)
-        return gaps if gaps.ndim == 1 else np.asarray(gaps.all(axis=1))
+        return gaps if gaps.ndim == 1 else np.asarray(gaps.all(axis=1)) if gaps.any() else gaps[:, 0].copy()
 
     def likelihoods(self, observations: Observations) -> Likelihoods:
         """Checked observations in the form that the recursion takes."""

@@ -115,10 +115,13 @@ class Gaussian(Emission):
         return _filling(point, self._complete, logs, bound)
 
     def _tables(self, present: Mask) -> _Tables:
-        roots = np.linalg.cholesky(self._full[:, present][:, :, present])
-        constants = -np.log(np.sqrt(2 * np.pi) * roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        is_diagonal = np.count_nonzero(roots) == roots.shape[0] * roots.shape[1]
-        return _Tables(self._centres[:, present].copy(), np.linalg.inv(roots), constants, bool(is_diagonal))
+        covariances = self._full if present.all() else self._full[:, present][:, :, present]
+        is_diagonal = np.count_nonzero(covariances) == covariances.shape[0] * covariances.shape[1]
+        roots = np.sqrt(covariances) if is_diagonal else np.linalg.cholesky(covariances)
+        scales = roots.diagonal(axis1=1, axis2=2)
+        whitening = np.eye(scales.shape[1]) / scales[:, :, None] if is_diagonal else np.linalg.inv(roots)
+        constants = -np.log(np.sqrt(2 * np.pi) * scales).sum(axis=1)
+        return _Tables(self._centres[:, present].copy(), np.ascontiguousarray(whitening), constants, bool(is_diagonal))
 
 
 def partial_steps(points: Floats, steps: Ints) -> list[tuple[Ints, Mask]]:
@@ -221,12 +224,10 @@ def _vector_log_densities(points: Floats, tables: _Tables, logs: Floats, room: F
         for i in range(len(tables.means)):
             for step in range(count):
                 squares[step] = 0.0
-            for a in range(width):
+            if tables.is_diagonal:
+                _add_squares(turned, tables.means[i], tables.whitening[i], squares[:count])
+            for a in range(0 if tables.is_diagonal else width):
                 mean, inverse = tables.means[i, a], tables.whitening[i, a, a]
-                if tables.is_diagonal:
-                    for step in range(count):
-                        squares[step] += (inverse * (turned[a, step] - mean)) ** 2
-                    continue
                 for step in range(count):
                     centred[a, step] = turned[a, step] - mean
                     whitened[step] = inverse * centred[a, step]
@@ -236,6 +237,22 @@ def _vector_log_densities(points: Floats, tables: _Tables, logs: Floats, room: F
             for step in range(count):
                 found[step, i] = tables.constants[i] - 0.5 * squares[step]
     return gaps
+
+
+@pasted
+def _add_squares(rows: Floats, means: Floats, whitening: Floats, sums: Floats) -> None:
+    """Of the standardised rows, where `whitening` is diagonal. Four are taken at a time."""
+    last = len(means) - len(means) % 4
+    for a in range(0, last, 4):
+        four, p, q, r, s = rows[a:], means[a], means[a + 1], means[a + 2], means[a + 3]
+        w, x, y, z = whitening[a, a], whitening[a + 1, a + 1], whitening[a + 2, a + 2], whitening[a + 3, a + 3]
+        for at in range(len(sums)):
+            total = sums[at] + (w * (four[0, at] - p)) ** 2 + (x * (four[1, at] - q)) ** 2
+            sums[at] = total + (y * (four[2, at] - r)) ** 2 + (z * (four[3, at] - s)) ** 2
+    for a in range(last, len(means)):
+        row, mean, inverse = rows[a], means[a], whitening[a, a]
+        for at in range(len(sums)):
+            sums[at] += (inverse * (row[at] - mean)) ** 2
 
 
 @pasted

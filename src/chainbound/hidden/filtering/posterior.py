@@ -1,16 +1,16 @@
 """What whole sequences say about each step: the forward and the backward pass, combined."""
 
+from collections import defaultdict
 from collections.abc import Sized
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from chainbound.hidden.emissions.base import Emission
 from chainbound.hidden.emissions.scaling import scale
 from chainbound.hidden.filtering.losses import rule_for
-from chainbound.hidden.filtering.wide_passes import has_room, suits, wide_smooth
+from chainbound.hidden.filtering.wide_passes import Room, has_room, suits, wide_smooth
 from chainbound.hidden.model import HMM, first_state
 from chainbound.hidden.recursion.passes import Pass
 from chainbound.hidden.recursion.registers import local_array, size_for
@@ -32,6 +32,7 @@ class Posterior:
         self.given, self._is_first, self._counts_moves = given, given.firsts(), counts_moves
         self._after = np.empty((1, *states.shape))
         self._before = np.empty_like(self._after) if counts_moves else states[None]  # moves need the step before
+        self._rooms = defaultdict[Any, Room](Room)
         self._is_deep = False  # whether a model has had many steps in logs, as those that follow it will
         self.states = states
         """Steps x states: the smoothed probabilities."""
@@ -40,9 +41,8 @@ class Posterior:
         """Fill `states`. Returns the log-likelihood, and if asked the expected number of each transition."""
         (steps, n), starts = self.states.shape, self.given.starts
         if (self._is_deep or suits(hmm)) and has_room(hmm, self.given):
-            log_likelihood, counts = wide_smooth(hmm, self.given, self.states)
-            moves = sparse.csc_array((counts, hmm._wide.sources, hmm._wide.starts), (n, n))
-            return log_likelihood, moves.toarray() if self._counts_moves else np.empty((0, 0))
+            log_likelihood, counts = wide_smooth(hmm, self.given, self.states, self._rooms)
+            return log_likelihood, hmm._wide.as_matrix(counts) if self._counts_moves else np.empty((0, 0))
         seen, rules = self._likelihoods(hmm.emission), [rule_for(0.0, None, n)]
 
         def looked_up(rows: Ints) -> Likelihoods:

@@ -18,12 +18,12 @@ from chainbound.hidden.emissions.mixture import GaussianMixture
 from chainbound.hidden.emissions.poisson import Poisson
 from chainbound.hidden.fitting.families.base import Family
 from chainbound.hidden.fitting.families.categorical import CategoricalFamily
-from chainbound.hidden.fitting.families.gaussian import Covariance, GaussianFamily, resolutions
+from chainbound.hidden.fitting.families.gaussian import Covariance, GaussianFamily
 from chainbound.hidden.fitting.families.mixture import MixtureFamily
 from chainbound.hidden.fitting.families.poisson import PoissonFamily
+from chainbound.hidden.fitting.features import constant_features, ranges
 from chainbound.hidden.observations import END_TO_END, Observations, as_names, as_numbers, check_same_steps, distinct
 from chainbound.hidden.sequences import joined
-from chainbound.numerics.arrays import Floats, Mask
 
 _MAX_SYMBOLS, _MAX_COMPONENTS = 100_000, 100
 _LARGEST = 1e150  # whose square still has room
@@ -120,17 +120,13 @@ def family_of(like: Emission, observations: Observations, covariance: Any, fixed
     raise InputError(f"The start has a {type(like).__name__}. Give a categorical, Gaussian or Poisson emission.")
 
 
-def constant_features(points: Floats) -> Mask:
-    """Those that hold one value, up to rounding, or none."""
-    return resolutions(points) == np.inf
-
-
 def check_fittable(family: Family[Any]) -> None:
     if not family.count:
         raise InputError("There is no observation to fit. Give some that are not missing.")
     if not isinstance(family, GaussianFamily | MixtureFamily):
         return
-    if (largest := max(np.nanmax(family.points), -np.nanmin(family.points))) > _LARGEST:
+    lows, highs = ranges(family.points)
+    if (largest := max(highs.max(), -lows.min())) > _LARGEST:
         raise InputError(
             f"An observation is as large as {largest:g}. Give them in a unit that keeps them within 1e150."
         )

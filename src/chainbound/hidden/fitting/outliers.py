@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from chainbound.hidden.fitting.features import ranges
 from chainbound.numerics.arrays import Floats, Ints, Mask
 
 _TAIL, _FAR = 0.01, 10  # the bulk leaves out that share at each end, and an outlier is that many bulks beyond it
@@ -14,7 +15,7 @@ def outliers_among(points: Floats, states: Ints | None = None) -> Mask:
     found = np.zeros(points.shape, bool)
     if states is None:
         lows, highs = np.transpose([_bulk(column) for column in points.T])
-        for feature in np.unique(np.flatnonzero(_beyond(points, lows, highs)) % len(lows)):
+        for feature in np.flatnonzero(_beyond(np.array(ranges(points)), lows, highs).any(axis=0)):
             found[:, feature] = _lone(points[:, feature], lows[feature], highs[feature])
         return found
     for state in range(states.max() + 1):

@@ -6,10 +6,12 @@ whole number in a double, and -inf stands for a weight of 0.
 """
 
 import math
+from collections.abc import Sized
 from typing import NamedTuple
 
 import numpy as np
 
+from chainbound.hidden.recursion.registers import local_array
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.kernels import finite_kernel, pasted, signed, unsigned
 
@@ -37,6 +39,14 @@ class Moves(NamedTuple):
     """Wide, 2 x entries."""
     width: tuple[int, ...]
     """If all columns have been padded to a few entries, an item for each: the loops are then compiled for that many."""
+    band: tuple[int, ...]
+    """One item if each column's sources are the states that lead up to its own, so that none need be looked up."""
+
+    def as_matrix(self, amounts: Floats) -> Floats:
+        """From one for each entry."""
+        n = len(self.starts) - 1
+        places = self.sources * np.int64(n) + np.arange(n).repeat(np.diff(self.starts))
+        return np.bincount(places, amounts, n * n).reshape(n, n)
 
 
 class Tilt(NamedTuple):
@@ -65,10 +75,16 @@ def widened(numbers: Floats) -> Floats:
 def moves_of(size: int, sources: Ints, targets: Ints, masses: Floats) -> Moves:
     counts = np.bincount(targets, minlength=size)
     width = int(counts.max()) if counts.max() <= _NARROW else 0
+    if (behind := targets.astype(np.int64) - sources).min() >= 0 and behind.max() < width:
+        band = np.zeros((size, width))
+        band[targets, width - 1 - behind] = masses
+        sources = np.maximum(np.arange(size)[:, None] + np.arange(1 - width, 1), 0).ravel()
+        starts = np.arange(size + 1) * width
+        return Moves(starts.astype(np.uint32), sources.astype(np.uint32), widened(band.ravel()), (0,) * width, (0,))
     padded = np.arange(size).repeat(np.maximum(width - counts, 0))
     sources, targets, masses = np.r_[sources, padded], np.r_[targets, padded], np.r_[masses, np.zeros(len(padded))]
     order, starts = targets.argsort(kind="stable"), np.r_[0, np.maximum(counts, width).cumsum()]
-    return Moves(starts.astype(np.uint32), sources[order].astype(np.uint32), widened(masses[order]), (0,) * width)
+    return Moves(starts.astype(np.uint32), sources[order].astype(np.uint32), widened(masses[order]), (0,) * width, ())
 
 
 @pasted
@@ -101,22 +117,33 @@ def widen(logs: Floats, mantissas: Floats, exponents: Floats) -> None:
 
 @finite_kernel
 def forward(
-    moves: Moves, tilt: Tilt, rows: Ints, seen: Floats, is_last: Mask, first: Floats, state: Floats, record: Record
+    size: Sized,
+    moves: Moves,
+    tilt: Tilt,
+    rows: Ints,
+    seen: Floats,
+    is_last: Mask,
+    first: Floats,
+    state: Floats,
+    record: Record,
 ) -> tuple[int, float]:
     """Take a step for each of `rows` of the wide likelihoods `seen`, and go back to `first` where a sequence ends.
 
     `state` has the wide predicted weights in its first two rows, and three rows of room. Returns the first impossible
     step or -1, and the log of the weight that was taken out of the state.
     """
-    n, gain = first.shape[1], 0.0
-    mantissas, exponents, weighed, raised, plain = state[0], state[1], state[2], state[3], state[4]
+    n, gain = len(size), 0.0
+    mantissas, exponents = local_array(size, state[MANTISSA]), local_array(size, state[EXPONENT])
+    weighed, raised, plain = local_array(size, state[2]), local_array(size, state[3]), local_array(size, state[4])
+    for i in range(n):
+        mantissas[i], exponents[i] = state[MANTISSA, i], state[EXPONENT, i]
     for step in range(len(rows)):
         row, top = unsigned(rows[step]), -np.inf
         for i in range(n):
             weighed[i], raised[i] = mantissas[i] * seen[MANTISSA, row, i], exponents[i] + seen[EXPONENT, row, i]
             top = max(top, raised[i])
         if abs(top) > _FAR:
-            top, taken = 0.0, _rebase(exponents, seen[EXPONENT, row], raised)
+            top, taken = 0.0, _rebase(n, exponents, seen[EXPONENT, row], raised)
             if taken == -np.inf:
                 return step, gain
             gain += taken * _LN2
@@ -134,49 +161,58 @@ def forward(
                     decision = i if plain[i] >= peak * tilt.tie else decision
                 record.decisions[step] = decision
                 if tilt.exponent or tilt.mantissa < 1:  # else the next step need not wait for this decision
-                    weighed[unsigned(decision)] *= tilt.mantissa
-                    raised[unsigned(decision)] += tilt.exponent
+                    for i in range(n):
+                        if i == decision:
+                            weighed[i], raised[i] = weighed[i] * tilt.mantissa, raised[i] + tilt.exponent
             if is_last[step]:
                 gain += top * _LN2 + np.log(total)
                 for i in range(n):
                     mantissas[i], exponents[i] = first[MANTISSA, i], first[EXPONENT, i]
                 continue
-        _move(moves, weighed, raised, mantissas, exponents, record.shares, step)
+        _move(n, moves, weighed, raised, mantissas, exponents, record.shares, step)
         if step % _DRIFT == _DRIFT - 1 or step + 1 == len(rows):
-            _normalise(mantissas, exponents)
+            _normalise(n, mantissas, exponents)
+    for i in range(n):
+        state[MANTISSA, i], state[EXPONENT, i] = mantissas[i], exponents[i]
     return -1, gain
 
 
 @pasted
-def _rebase(exponents: Floats, factors: Floats, raised: Floats) -> float:
+def _rebase(n: int, exponents: Floats, factors: Floats, raised: Floats) -> float:
     """Add the factors' exponents, less what brings the largest sum to 0, which is returned."""
     common = top = -np.inf  # the common part goes first, since an outlier's huge exponents would swallow the weights
-    for i in range(len(raised)):
+    for i in range(n):
         if exponents[i] > -np.inf:
             common = max(common, factors[i])
     if common > -np.inf:
-        for i in range(len(raised)):
+        for i in range(n):
             raised[i] = exponents[i] + min(factors[i] - common, 0.0)
             top = max(top, raised[i])
-        for i in range(len(raised)):
+        for i in range(n):
             raised[i] -= top
     return common + top
 
 
 @pasted
 def _move(
-    moves: Moves, weighed: Floats, raised: Floats, mantissas: Floats, exponents: Floats, shares: Floats, step: int
+    n: int,
+    moves: Moves,
+    weighed: Floats,
+    raised: Floats,
+    mantissas: Floats,
+    exponents: Floats,
+    shares: Floats,
+    step: int,
 ) -> None:
-    sources, masses = moves.sources, moves.masses
-    for j in range(len(mantissas)):
+    masses = moves.masses
+    for j in range(n):
         (first, count), top, total = _column(moves, j), _LOWEST, 0.0
         for k in range(count):
-            entry = unsigned(first + k)
-            top = max(top, raised[sources[entry]] + masses[EXPONENT, entry])
+            top = max(top, raised[_source(moves, j, k)] + masses[EXPONENT, unsigned(first + k)])
         for k in range(count):
-            entry = unsigned(first + k)
-            scale = power_of_two(raised[sources[entry]] + masses[EXPONENT, entry] - top)
-            term = weighed[sources[entry]] * masses[MANTISSA, entry] * scale
+            entry, source = unsigned(first + k), _source(moves, j, k)
+            scale = power_of_two(raised[source] + masses[EXPONENT, entry] - top)
+            term = weighed[source] * masses[MANTISSA, entry] * scale
             total += term
             if len(shares):
                 shares[step, entry] = term
@@ -184,24 +220,24 @@ def _move(
 
 
 @pasted
-def _normalise(mantissas: Floats, exponents: Floats) -> None:
-    for j in range(len(mantissas)):
+def _normalise(n: int, mantissas: Floats, exponents: Floats) -> None:
+    for j in range(n):
         bits = np.float64(mantissas[j]).view(np.int64)
         mantissas[j] = np.int64(bits & _FRACTION | _ONE).view(np.float64)
         exponents[j] = exponents[j] + ((bits >> 52) - 1023) if bits else -np.inf
 
 
 @finite_kernel
-def backward(moves: Moves, shares: Floats, is_last: Mask, smoothed: Floats, counts: Floats) -> None:
+def backward(size: Sized, moves: Moves, shares: Floats, is_last: Mask, smoothed: Floats, counts: Floats) -> None:
     """Hand each state's smoothed probability back along the moves into it, by their shares, and count those moves.
 
     These are all probabilities, so whatever underflows here is too small to matter later.
     """
-    n = smoothed.shape[1]
+    n = len(size)
     for step in range(len(shares) - 1, -1, -1):
         if is_last[step]:
             continue
-        now, later, parts = smoothed[step], smoothed[step + 1], shares[step]
+        now, later, parts = local_array(size, smoothed[step]), smoothed[step + 1], shares[step]
         for i in range(n):
             now[i] = 0.0
         for j in range(n):
@@ -213,8 +249,10 @@ def backward(moves: Moves, shares: Floats, is_last: Mask, smoothed: Floats, coun
                 for k in range(count):
                     entry = unsigned(first + k)
                     flow = parts[entry] * scale
-                    now[moves.sources[entry]] += flow
+                    now[_source(moves, j, k)] += flow
                     counts[entry] += flow
+        for i in range(n):
+            smoothed[step, i] = now[i]
 
 
 @pasted
@@ -223,3 +261,11 @@ def _column(moves: Moves, j: int) -> tuple[int, int]:
     if len(moves.width):
         return j * len(moves.width), len(moves.width)
     return signed(moves.starts[j]), signed(moves.starts[j + 1]) - signed(moves.starts[j])
+
+
+@pasted
+def _source(moves: Moves, j: int, k: int) -> int:
+    """Of a column's entry number k."""
+    if len(moves.band):
+        return unsigned(max(j + k + 1 - len(moves.width), 0))
+    return unsigned(moves.sources[unsigned(_column(moves, j)[0] + k)])

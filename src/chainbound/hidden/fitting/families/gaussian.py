@@ -9,12 +9,11 @@ import numpy as np
 from chainbound.hidden.emissions.gaussian import Gaussian
 from chainbound.hidden.fitting.families.base import NO_DATA, NumericFamily, weighted_means
 from chainbound.hidden.fitting.families.moments import Points
+from chainbound.hidden.fitting.features import resolutions
 from chainbound.numerics.arrays import Floats
 
 Covariance = Literal["full", "diag", "tied"]
 
-_SAME = 1e-13  # values that are this close, relatively, differ only by rounding
-_SAMPLE = 10_000
 _LEAST_DEVIATION = 1 / 6  # of the resolution; without it, a state could shrink onto one value
 _LEAST_EIGENVALUE = 1e-6  # of a state's correlations, for features that determine each other
 
@@ -97,14 +96,3 @@ class GaussianFamily(NumericFamily[Gaussian]):
             return Gaussian(means[:, 0], covariances[:, 0, 0], self.like.features)
         shown = covariances.diagonal(axis1=1, axis2=2) if self.covariance == "diag" else covariances
         return Gaussian(means, shown, self.like.features)
-
-
-def resolutions(points: Floats) -> Floats:
-    """For each feature, the least step between its values, or inf if it never varies."""
-
-    def least_gap(values: Floats) -> float:
-        gaps = np.diff(values := np.sort(values))
-        return float(gaps.min(where=gaps > _SAME * np.abs(values[1:]), initial=np.inf))
-
-    found = [least_gap(column[:: 1 + len(column) // _SAMPLE]) for column in points.T]
-    return np.array([gap if gap < np.inf else least_gap(column) for gap, column in zip(found, points.T, strict=True)])

@@ -39,7 +39,7 @@ class Points:
             _add_moments(self._points, weights, span, means, is_diagonal, sums, room)
             return sums
 
-        work = 2 * weights.size * width * (1 if is_diagonal else width)
+        work = weights.size * width * (4 if is_diagonal else 2 * width)
         sums = np.sum(run_each(summed, spans(len(weights), work), size=weights.size), axis=0)
         found = Moments(sums[:, -1, -1], sums[:, -1, :-1], sums[:, :-1, :-1])
         for steps, there in self.patterns:
@@ -89,9 +89,12 @@ def _add_moments(
             for a in range(width):
                 values, centred, mean, shift, square = room[width + a], room[a], means[i, a], 0.0, 0.0
                 for step in range(count):
-                    centred[step] = distance = _difference(values[step], mean)
-                    weighted[step] = part = weight[step] * distance
+                    distance = _difference(values[step], mean)
+                    part = weight[step] * distance
                     shift, square = shift + part, square + part * distance
+                for step in range(0 if is_diagonal else count):
+                    centred[step] = _difference(values[step], mean)
+                    weighted[step] = weight[step] * centred[step]
                 sums[i, -1, a] += shift
                 sums[i, a, a] += square
                 for b in range(0 if is_diagonal else a):
