@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, signed, subroutine
 
 _MAX_SPILLED = 2102  # one for each bit position that a double can take
 
@@ -61,7 +61,7 @@ def rounded(total: Sum, spill: Floats) -> float:
     return _rounded_with_spill(total, spill) if total.spilled else total.high + total.low
 
 
-@kernel
+@subroutine
 def _grow(parts: Floats, count: int, term: float) -> int:
     """Add a term to doubles that do not overlap, smallest first, and return their new count."""
     kept = 0
@@ -73,7 +73,7 @@ def _grow(parts: Floats, count: int, term: float) -> int:
     return kept + (term != 0)
 
 
-@kernel
+@subroutine
 def _rounded_with_spill(total: Sum, spill: Floats) -> float:
     parts = spill[_MAX_SPILLED:]
     for i in range(total.spilled):

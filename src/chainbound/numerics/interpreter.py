@@ -29,14 +29,19 @@ def interpret_while_small(dispatcher: Any) -> None:
     dispatcher._compile_for_args = _Undecided(dispatcher.py_func, dispatcher._compile_for_args).code_for
 
 
+def require_patience() -> None:
+    """End the kernel that is being interpreted, if any, once that has taken too long."""
+    if (deadline := _deadline.get()) is not None and time.perf_counter() > deadline:
+        raise TimeoutError
+
+
 class _Undecided:
     def __init__(self, function: Callable[..., Any], compile_for: Callable[..., Any]) -> None:
         self._function, self._compile_for, self._may_be_on_disk = function, compile_for, True
 
     def code_for(self, *arguments: Any) -> Callable[..., Any]:
-        if (deadline := _deadline.get()) is not None:
-            if time.perf_counter() > deadline:
-                raise TimeoutError
+        if _deadline.get() is not None:
+            require_patience()
             return self._function
         if self._may_be_on_disk:
             try:

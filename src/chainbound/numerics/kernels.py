@@ -13,8 +13,9 @@ import numba
 import numpy as np
 from numba.extending import lower_builtin, overload, register_jitable, type_callable
 
-from chainbound.numerics.interpreter import interpret_while_small
+from chainbound.numerics.interpreter import interpret_while_small, require_patience
 from chainbound.numerics.kernel_cache import NotOnDiskError, keep_on_disk, only_from_disk
+from chainbound.numerics.linking import KernelCompiler, PartCompiler
 
 signed = cast(Callable[[Any], int], np.int64)
 """An index as a signed 64-bit integer. Numba compiles once for each integer type, and mixes some as floats."""
@@ -22,6 +23,7 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 """The same without a sign, which spares the test for a negative index."""
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OF_PARTS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -45,7 +47,7 @@ def inlined_kernel[Function: Callable[..., Any]](function: Function) -> Function
 
 
 def _compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, **options, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **options, **_OPTIONS)(function)
     keep_on_disk(compiled, function)
     interpret_while_small(compiled)
     return cast(Function, compiled)
@@ -53,12 +55,24 @@ def _compiled[Function: Callable[..., Any]](function: Function, **options: Any) 
 
 def device[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function. Called from Python, it stays plain Python."""
-    return cast(Function, register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, fastmath=False, **_OF_PARTS)(function))
+
+
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
+    """A device function that is too long, or too seldom needed, to be copied into each of its callers."""
+
+    @wraps(function)
+    def timed(*arguments: Any) -> Any:
+        require_patience()
+        return function(*arguments)
+
+    overload(timed, jit_options={"fastmath": False, **_OF_PARTS}, strict=False)(lambda *_: function)
+    return cast(Function, timed)
 
 
 def reordering_device[Function: Callable[..., Any]](function: Function) -> Function:
     """A device function whose own sums, but not its callers', may be reordered."""
-    return cast(Function, register_jitable(forceinline=True, fastmath={"reassoc"}, **_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, fastmath={"reassoc"}, **_OF_PARTS)(function))
 
 
 def finite_kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -94,7 +108,7 @@ def kernel_method(name: str) -> Callable[..., Any]:
     def call(owner: Any, first: Any, second: Any) -> Any:
         return getattr(type(owner), name)(owner, first, second)
 
-    @overload(call, jit_options=_OPTIONS | {"forceinline": True})
+    @overload(call, jit_options={"forceinline": True, **_OF_PARTS})
     def _compiled_call(owner, first, second):  # type: ignore[no-untyped-def]
         method = getattr(owner.instance_class, name)
         return lambda owner, first, second: method(owner, first, second)

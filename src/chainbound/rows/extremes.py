@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.numerics.kernels import device, kernel, pasted, signed
+from chainbound.numerics.kernels import device, kernel, pasted, signed, subroutine
 from chainbound.numerics.rounding import error_of
 from chainbound.rows.kinds.registry import IS_EXACT, dispatch
 from chainbound.rows.table import CAN_FALL, CAN_RISE, MUST_LEAD, ONLY, UNCHECKED, Rows, Scratch
@@ -70,7 +70,7 @@ def can_stay(rows: Rows, state: int, scratch: Scratch) -> tuple[bool, float]:
     return not can_leave or _stays_exactly(rows, state, width, scratch), room - needed - error
 
 
-@kernel
+@subroutine
 def _stays_exactly(rows: Rows, state: int, width: int, scratch: Scratch) -> bool:
     maximise(rows, state, scratch)
     escaping = 0.0

@@ -4,7 +4,7 @@ Many entries form a heap. Few are sorted, the first one last, without a branch t
 """
 
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, signed, subroutine
 
 FEW = 24
 
@@ -38,7 +38,7 @@ def drop_first(queue: Ints, size: int, keys: Floats, sign: float, spare: Floats)
     return size - 1
 
 
-@kernel
+@subroutine
 def _sort(queue: Ints, size: int, keys: Floats, sign: float, spare: Floats) -> None:
     for i in range(size):
         key = sign * keys[queue[i]]
@@ -50,13 +50,13 @@ def _sort(queue: Ints, size: int, keys: Floats, sign: float, spare: Floats) -> N
         queue[place] = queue[FEW + i]
 
 
-@kernel
+@subroutine
 def _heapify(heap: Ints, size: int, keys: Floats, sign: float) -> None:
     for at in range(size // 2 - 1, -1, -1):
         _sift_down(heap, size, at, keys, sign)
 
 
-@kernel
+@subroutine
 def _sift_down(heap: Ints, size: int, at: int, keys: Floats, sign: float) -> None:
     item = heap[at]
     while 2 * at + 1 < size:

@@ -75,7 +75,7 @@ class Chooser(NamedTuple):
         return step_at(self, self.nodes, values, ahead)
 
 
-@inlined_kernel
+@device
 def step_at(chooser: Chooser, nodes: Ints, values: Floats, ahead: Floats) -> float:
     """As `Chooser.step`, for other nodes."""
     rows, costs, sense, _, policy, scratch, is_precise, has_choices, is_compensated = chooser

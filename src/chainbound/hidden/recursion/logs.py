@@ -5,12 +5,12 @@ import numpy as np
 from chainbound.hidden.recursion.registers import largest
 from chainbound.hidden.recursion.tables import LOG, SAFE, TIE, Dynamics, Likelihoods, Rule, move, tilt_start
 from chainbound.numerics.arrays import Floats, Ints
-from chainbound.numerics.kernels import kernel, signed
+from chainbound.numerics.kernels import signed, subroutine
 
 _LOG_SAFE = float(np.log(SAFE))
 
 
-@kernel
+@subroutine
 def log_step(
     dynamics: Dynamics, rule: Rule, seen: Likelihoods, step: int, state: Floats, decisions: Ints, scratch: Floats
 ) -> float:
@@ -57,7 +57,7 @@ def log_step(
     return log_scale + shift
 
 
-@kernel
+@subroutine
 def weigh_in_logs(logs: Floats, log_factors: Floats) -> float:
     """Multiply by the factors, and divide by the largest result, whose log is returned."""
     common = -np.inf  # taken out first, since an outlier's huge logs would swallow the weights
@@ -74,7 +74,7 @@ def weigh_in_logs(logs: Floats, log_factors: Floats) -> float:
     return common + peak
 
 
-@kernel
+@subroutine
 def _log_sum(logs: Floats) -> float:
     peak, total = largest(logs, logs) if len(logs) else -np.inf, 0.0
     if peak == -np.inf:
@@ -84,7 +84,7 @@ def _log_sum(logs: Floats) -> float:
     return peak if total == 1 else float(peak + np.log(total))
 
 
-@kernel
+@subroutine
 def _first_log_at_least(logs: Floats, threshold: float) -> int:
     first = 0
     while logs[first] < threshold:

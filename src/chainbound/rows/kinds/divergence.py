@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats
-from chainbound.numerics.kernels import device, kernel, reordering_kernel, signed
+from chainbound.numerics.kernels import device, reordering_kernel, signed, subroutine
 from chainbound.numerics.rounding import UNDERFLOW, UNIT, error_of
 from chainbound.rows.intervals import SETTLING_ROUNDINGS
 from chainbound.rows.kinds.base import Compiled, Stated, is_within
@@ -42,7 +42,7 @@ class _Tilted(NamedTuple):
     """What the masses' errors may do to the expected gain."""
 
 
-@kernel
+@subroutine
 def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
     """Find a nearly best row, and return how far its expected gain may lie from the best."""
     gains, masses = scratch.gains, scratch.masses

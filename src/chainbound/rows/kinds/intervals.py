@@ -6,7 +6,7 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.exact import Sum, plus, rounded, sum_of
-from chainbound.numerics.kernels import device, kernel, signed, unsigned
+from chainbound.numerics.kernels import device, signed, subroutine, unsigned
 from chainbound.numerics.rounding import ULP, UNDERFLOW
 from chainbound.rows.intervals import is_rounding, receiver
 from chainbound.rows.kinds.base import Compiled, Kind, Reader, Stated, is_between
@@ -35,7 +35,7 @@ def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
     return 0.0
 
 
-@kernel
+@subroutine
 def _maximise_any(rows: Rows, node: int, scratch: Scratch) -> None:
     """The rest is tracked exactly, so that each mass is right to one rounding, however small it is."""
     gains, masses, marks, queue, keys, spill, _ = scratch

@@ -6,7 +6,7 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.exact import Sum, plus, rounded, sum_of
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, signed, subroutine
 from chainbound.rows.intervals import SETTLING_ROUNDINGS, receiver_of
 from chainbound.rows.kinds.base import Compiled, Stated, is_within
 from chainbound.rows.kinds.neighbourhood import GIVE_WAY, Ball
@@ -14,7 +14,7 @@ from chainbound.rows.ranking import drop_first, first, rank
 from chainbound.rows.table import CAN_FALL, CAN_RISE, MUST_LEAD, UNCHECKED, Rows, Scratch
 
 
-@kernel
+@subroutine
 def _maximise(rows: Rows, node: int, scratch: Scratch) -> float:
     """Move mass from the smallest gains to the largest, tracking exactly what is left to move.
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask, unshared
-from chainbound.numerics.kernels import device, kernel, signed, unsigned
+from chainbound.numerics.kernels import device, signed, subroutine, unsigned
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT
 from chainbound.rows.extremes import maximise, still_best
@@ -66,7 +66,7 @@ class Condensed(NamedTuple):
         )
 
 
-@kernel
+@subroutine
 def condense(
     chooser: Chooser, nodes: Ints, is_cut: Mask, cuts: Ints, outside: Floats, guess: Floats, into: Condensed
 ) -> int:
@@ -138,7 +138,7 @@ class Goal(NamedTuple):
     """Rows of this sense keep their members."""
 
 
-@kernel
+@subroutine
 def take_pass(chooser: Chooser, component: Condensed, count: int, n_cuts: int, goal: Goal, improves: bool) -> int:
     """From the cuts' old values, give each of the first `count` rows its value. Returns how many rows changed."""
     nodes, ends, costs, senses, errors, slots, both_offsets, masses, marks, _, values, _ = component
@@ -172,7 +172,7 @@ def take_pass(chooser: Chooser, component: Condensed, count: int, n_cuts: int, g
     return changed
 
 
-@kernel
+@subroutine
 def _choose(chooser: Chooser, node: int, start: int, width: int, component: Condensed) -> float:
     error = maximise(chooser.rows, node, chooser.scratch)
     for i in range(width):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, unshared
-from chainbound.numerics.kernels import device, fused_kernel, kernel, pasted, signed, unsigned
+from chainbound.numerics.kernels import device, fused_kernel, pasted, signed, subroutine, unsigned
 from chainbound.numerics.rounding import UNIT
 from chainbound.solve.fixpoint.condensed import Condensed, Goal, take_pass
 from chainbound.solve.linear.iterative.krylov import SHADOW, iterate, product_of, start
@@ -110,7 +110,7 @@ class Round(NamedTuple):
     """Whether every solve is a close one. Rough values can lead a policy into a loop, or leave a far cut at 0."""
 
 
-@kernel
+@subroutine
 def propose(chooser: Chooser, proposed: Floats, size: int, room: Room, now: Round) -> bool:
     """Find a low and a high value for each of the cuts, and return whether that could be done.
 
@@ -171,7 +171,7 @@ def _settle(chooser: Chooser, room: Room, size: int, goal: Goal, now: Round, is_
     return False
 
 
-@kernel
+@subroutine
 def _solve(room: Room, size: int, accuracy: float, floor: float) -> bool:
     """Shrink the defects under the present policy by the factor `accuracy` or to the `floor`, or else by half."""
     if room.counts[1] < 0:
@@ -193,7 +193,7 @@ def _solve(room: Room, size: int, accuracy: float, floor: float) -> bool:
     return True
 
 
-@kernel
+@subroutine
 def _residual(system: Pass, vectors: Floats, size: int) -> float:
     """Work it out afresh, and return its square. On long cycles, the one that BiCGStab carries can be far off."""
     residual, norm = vectors[1, :size], 0.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask
 from chainbound.numerics.exact import plus, rounded, sum_of, two_sum
-from chainbound.numerics.kernels import device, kernel, signed
+from chainbound.numerics.kernels import device, kernel, signed, subroutine
 from chainbound.numerics.rounding import beyond
 
 GAIN_ROUNDINGS = 3
@@ -58,7 +58,7 @@ def fill_gains(values: Floats, origin: int, successors: Ints, sense: float, gain
     return loop
 
 
-@kernel
+@subroutine
 def _close_difference(values: Floats, node: int, origin: int, spill: Floats) -> float:
     total = sum_of(0.0, 0.0)
     for term in range(values.shape[1]):
@@ -76,7 +76,7 @@ def shift(values: Floats, node: int, amount: float, spill: Floats) -> None:
         values[node, 0], values[node, 1] = two_sum(high, low + values[node, 1])
 
 
-@kernel
+@subroutine
 def _shift_many_terms(values: Floats, node: int, amount: float, spill: Floats) -> None:
     total = sum_of(amount, 0.0)
     for term in range(values.shape[1]):
