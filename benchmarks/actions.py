@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
@@ -11,9 +12,9 @@ from scipy import sparse
 import chainbound as cb
 from chainbound.states.space import StateSpace
 from families import SEED
-from public import LEAST_PATIENCE, OPERATORS, PATIENCE, cell, storm
+from public import OPERATORS, beside_storm
 from public_models import FOLDER, WITH_ACTIONS
-from timing import Row, duration, isolated, number, peak_bytes, warm
+from timing import Row, duration, in_turn, isolated, number, peak_bytes, timer_of
 
 VARIANTS = {"precise": None, "10% intervals": cb.Relative(0.1)}
 
@@ -41,12 +42,11 @@ def _timed(model, question, aim, ratios):
             return cb.expected_cost(model, question, "goal", aim=aim)
         return getattr(cb, f"hitting_{question}")(model, "goal", aim=aim)
 
-    ours, bounds = warm(ask, 0.5)
+    given = model
     if question == "time" and not model.rewards:  # Storm takes no such question with intervals
-        model = replace(model, rewards={"steps": cb.Rewards(np.ones((len(model.states), 2)))})
-    query = f'{OPERATORS["cost" if model.rewards else question]}{aim}=? [F "goal"]'
-    theirs, error = storm(model, query, limit := max(PATIENCE * ours, LEAST_PATIENCE), bounds)
-    return cell(ours, theirs, limit, error, ratios)
+        given = replace(model, rewards={"steps": cb.Rewards(np.ones((len(model.states), 2)))})
+    query = f'{OPERATORS["cost" if given.rewards else question]}{aim}=? [F "goal"]'
+    return beside_storm(ask, given, query, ratios)[1]
 
 
 def _generated(size, actions, successors, reach):
@@ -64,8 +64,10 @@ def discounted():
         matrix, rewards, pairs = _generated(100_000, 5, 10, reach)
         model = cb.MDP.from_arrays(matrix, rewards, layout="pairs", pairs=pairs)
         peer = DiscreteDP(rewards, sparse.csr_matrix(matrix), 0.99, *pairs)
-        ours, bounds = warm(lambda model=model: cb.expected_cost(model, "reward", discount=1 / 0.99 - 1, aim="max"))
-        theirs, found = warm(lambda peer=peer: peer.solve("modified_policy_iteration"))
+        ask = partial(cb.expected_cost, model, "reward", discount=1 / 0.99 - 1, aim="max")
+        solve = partial(peer.solve, "modified_policy_iteration")
+        bounds, found = ask(), solve()
+        ours, theirs = in_turn(timer_of(ask), timer_of(solve), seconds=1)
         note = f"QuantEcon is off by {np.abs(found.v / bounds.lower - 1).max():.0e}"
         yield Row(f"Successors {name}", duration(ours), f"QuantEcon {number(theirs / ours)}x", note)
 

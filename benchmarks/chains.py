@@ -14,7 +14,7 @@ from scipy.sparse import linalg
 
 import chainbound as cb
 from families import FAMILIES, PROBABILITIES, SEED, TENFOLD, Case, random_sparse
-from timing import Row, duration, fastest, number, summary, warm
+from timing import Row, duration, fastest, in_turn, number, summary, timer_of, warm
 
 CORPUS = Path(__file__).parent.parent.parent / "shared" / "corpus"
 FILES = {"prism/exported/brp_int_N64_MAX5_err0.01.drn": "t1", "qvbs/exported/crowds_TotalRuns4_CrowdSize5.drn": "t1"}
@@ -73,12 +73,12 @@ def small():
         yield Row(f"8 states, built from {name} and solved", duration(seconds))
 
     matrices, identity, ones = rng.dirichlet(np.ones(8), (5_000, 8)), np.eye(7), np.ones(7)
-    loop = fastest(lambda: [np.linalg.solve(identity - each[:7, :7], ones) for each in matrices])[0]
+    plain = timer_of(lambda: [np.linalg.solve(identity - each[:7, :7], ones) for each in matrices])
     for name, question in (
         ("mean times", partial(cb.hitting_time, target=7)),
         ("discounted costs", partial(cb.expected_cost, cost=np.arange(8), discount=0.03)),
     ):
-        seconds = warm(lambda: cb.answer_each(question, cb.Chain.from_matrices(matrices)))[0]  # noqa: B023
+        seconds, loop = in_turn(timer_of(lambda: cb.answer_each(question, cb.Chain.from_matrices(matrices))), plain)  # noqa: B023
         beside = f"a loop of `numpy.linalg.solve` {number(loop / seconds)}x"
         yield Row(f"5,000 chains of 8 states, built and solved: {name}", duration(seconds), beside)
 

@@ -13,7 +13,7 @@ from hmmlearn import hmm as hmmlearn
 
 import chainbound as cb
 from families import SEED
-from timing import Row, fastest, number, summary, warm
+from timing import Row, fastest, in_turn, number, summary, timer_of
 
 jax.config.update("jax_enable_x64", True)
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -144,13 +144,14 @@ class Contest:
         """A step, in chainbound, hmmlearn and dynamax."""
         at, steps = WORKS.index(work), len(self.seen)
         rounds, share = ITERATIONS if work == "EM iteration" else 1, 20 if work == "simulation" else 1
-        ours, result = warm(self._ours()[at], 0.25)
+        calls = [self._ours()[at], self._hmmlearn(self.peer, share)[at], self._dynamax(at)]
         try:
-            first, reference = fastest(self._hmmlearn(self.peer, share)[at], 0.25)
+            reference = calls[1]()
         except ValueError:  # it underflowed, so only its logs give an answer
-            in_logs = copy.deepcopy(self.peer).set_params(implementation="log")
-            first, reference = fastest(self._hmmlearn(in_logs, share)[at], 0.25)
-        second, theirs = warm(self._dynamax(at), 0.25)
+            calls[1] = self._hmmlearn(copy.deepcopy(self.peer).set_params(implementation="log"), share)[at]
+            reference = calls[1]() if work in ("likelihood", "smoother") else None
+        result, theirs = calls[0](), calls[2]()
+        ours, first, second = in_turn(*map(timer_of, calls), seconds=0.07, turns=3)
         if work in ("likelihood", "smoother"):
             np.testing.assert_allclose(reference, result, 1e-6, 1e-6)
             if self.is_real_step.all() and self.hmm.transition.all():  # dynamax floors the weights of the others

@@ -4,8 +4,8 @@ import multiprocessing
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
@@ -16,7 +16,7 @@ import stormpy
 import chainbound as cb
 from families import SEED
 from public_models import CHAINS, DERIVED, FOLDER, SOURCES
-from timing import Row, duration, fastest, number
+from timing import Row, duration, fastest, in_turn, number, timer_of
 
 LEAST_SECONDS = 0.01  # of Storm's, for a case to count
 PATIENCE, LEAST_PATIENCE = 25, 4.0  # Storm is stopped at so many times our time, but not before so many seconds
@@ -79,49 +79,54 @@ def _beside_storm(models):
 
 def _timed(case, uncertainty, ratios):
     chain = case.chain(uncertainty)
-    with warnings.catch_warnings(action="ignore"):
-        if (bounds := case.ask(chain)).error > 1e-9:
-            return f"**not certified**; Storm {_on_case(chain, case, LEAST_PATIENCE)[1]}"
-        ours = fastest(lambda: case.ask(chain), 0.5)[0]
-        theirs, error = _on_case(chain, case, limit := max(PATIENCE * ours, LEAST_PATIENCE), bounds)
-    return cell(ours, theirs, limit, error, ratios)
-
-
-def cell(ours, theirs, limit, error, ratios):
-    """Our time and the speed-up, which joins the `ratios` if it counts."""
-    ratio = (theirs or limit) / ours
-    if theirs and theirs < LEAST_SECONDS:
-        return f"{duration(ours)}, ({number(ratio)}x)"
-    ratios.append(ratio)
-    return f"{duration(ours)}, {'over ' * (not theirs)}{number(ratio)}x" + f", {error}" * bool(theirs and error)
-
-
-def _on_case(chain, case, limit, bounds=None):
     rewards = {} if case.costs is None else {"cost": cb.Rewards(np.c_[case.costs, case.costs])}
-    return storm(replace(chain, rewards=rewards), f'{OPERATORS[case.question]}=? [F "goal"]', limit, bounds)
+    query = f'{OPERATORS[case.question]}=? [F "goal"]'
+    with warnings.catch_warnings(action="ignore"):
+        return beside_storm(lambda: case.ask(chain), replace(chain, rewards=rewards), query, ratios)[1]
 
 
-def storm(chain, query, limit, bounds=None):
-    """Its time, or None if it was stopped, and a remark on its answer."""
+def beside_storm(ask, model, query, ratios):
+    """Our time, and a cell that has it and the speed-up. That joins the `ratios` if it counts."""
+    if (bounds := ask()).error > 1e-9:
+        with _storm(model, query, LEAST_PATIENCE) as (seconds, *_):
+            return np.nan, f"**not certified**; Storm {f'takes {duration(seconds)}' if seconds else 'was stopped'}"
+    ours = fastest(ask, 0.25)[0]
+    with _storm(model, query, limit := max(PATIENCE * ours, LEAST_PATIENCE)) as (theirs, values, timer):
+        if theirs is None:
+            ratios.append(limit / ours)
+            return ours, f"{duration(ours)}, over {number(ratios[-1])}x"
+        if theirs < 1:
+            ours, theirs = in_turn(timer_of(ask), timer)
+    if theirs < LEAST_SECONDS:
+        return ours, f"{duration(ours)}, ({number(theirs / ours)}x)"
+    ratios.append(theirs / ours)
+    is_off = not np.allclose(values, np.r_[bounds.lower, bounds.upper][: len(values)], rtol=0.01, atol=1e-6)
+    return ours, f"{duration(ours)}, {number(ratios[-1])}x" + ", Storm is off" * is_off
+
+
+@contextmanager
+def _storm(model, query, limit):
+    """The time of its first solve or None if it was stopped, its values, and a timer for more solves."""
     context = multiprocessing.get_context("fork")
-    results, sender = context.Pipe(duplex=False)
+    near, far = context.Pipe()
+
+    def timer(seconds):
+        near.send(seconds)
+        return near.recv(), None
+
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore", category=cb.LossWarning):
-        (cb.write_mdp if isinstance(chain, cb.MDP) else cb.write_chain)(chain, path := Path(folder, "model.umb"))
-        process = context.Process(target=_check, args=(path, query, chain.rows.has_one_member_each, sender))
+        (cb.write_mdp if isinstance(model, cb.MDP) else cb.write_chain)(model, path := Path(folder, "model.umb"))
+        process = context.Process(target=_check, args=(path, query, model.rows.has_one_member_each, far))
         process.start()
-        results.recv()
-        seconds = results.recv() if results.poll(limit) else None
-        found = seconds and results.recv()
-        process.kill()
-    if seconds is None or bounds is None:
-        return seconds, f"takes {duration(seconds)}" if seconds else "was stopped"
-    seconds, values = found
-    exact = np.r_[bounds.lower, bounds.upper][: len(values)]
-    return seconds, "" if np.allclose(values, exact, rtol=0.01, atol=1e-6) else "Storm is off"
+        try:
+            near.recv()
+            yield (near.recv(), near.recv(), timer) if near.poll(limit) else (None, None, None)
+        finally:
+            process.kill()
 
 
-def _check(path, text, is_precise, sender):
-    """Sends when the model is loaded, when it is solved once, and then the shortest time and the values."""
+def _check(path, text, is_precise, pipe):
+    """Sends when the model is loaded, the time of one solve, its values, and then each time that is asked for."""
     model, modes = stormpy.build_model_from_umb(path), stormpy.UncertaintyResolutionMode
     sides = [{}] if is_precise else [{"uncertainty_resolution_mode": mode} for mode in (modes.MINIMIZE, modes.MAXIMIZE)]
     [query] = stormpy.parse_properties(text)
@@ -129,8 +134,9 @@ def _check(path, text, is_precise, sender):
     def solve():
         return [stormpy.model_checking(model, query, **side) for side in sides]
 
-    sender.send(None)
-    start, results = time.perf_counter(), solve()
-    sender.send(seconds := time.perf_counter() - start)
-    seconds = min(seconds, fastest(solve, 0.5)[0]) if seconds < 0.5 else seconds
-    sender.send((seconds, np.array([each.get_value(state) for each in results for state in range(model.nr_states)])))
+    pipe.send(None)
+    seconds, results = fastest(solve, most=1)
+    pipe.send(seconds)
+    pipe.send(np.array([each.get_value(state) for each in results for state in range(model.nr_states)]))
+    while True:
+        pipe.send(fastest(solve, pipe.recv())[0])

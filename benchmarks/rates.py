@@ -10,7 +10,7 @@ import numpy as np
 import chainbound as cb
 from chainbound.states.space import StateSpace
 from families import SEED
-from public import LEAST_PATIENCE, PATIENCE, cell, storm
+from public import beside_storm
 from public_models import FOLDER
 from timing import duration, fastest, number
 
@@ -51,9 +51,7 @@ def _beside_storm(cases, tolerance):
         chain, ask, query = _question(cb.read_chain(FOLDER / file, constants=constants or None), asked, time)
         wide = chain.with_uncertainty(WIDENED)
         with warnings.catch_warnings(action="ignore"):
-            ask(chain)
-            ours, bounds = fastest(partial(ask, chain), 0.5)
-            theirs, error = storm(chain, query, limit := max(PATIENCE * ours, LEAST_PATIENCE), bounds)
+            ours, cell = beside_storm(partial(ask, chain), chain, query, ratios)
             slower, found = fastest(partial(ask, wide, tolerance=tolerance), 4.0, most=2)
         costs.append(slower / ours)
         yield (
@@ -61,7 +59,7 @@ def _beside_storm(cases, tolerance):
             + f", `{asked}`"
             + f" within {time}" * bool(time),
             f"{len(chain.states):,}",
-            cell(ours, theirs, limit, error, ratios) + _missed(bounds, 1e-9),
+            cell + _missed(bounds, 1e-9),
             f"{duration(slower)}, {number(costs[-1])} times as long" + _missed(found, tolerance),
         )
     yield (

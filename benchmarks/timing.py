@@ -4,6 +4,7 @@ import multiprocessing
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -32,6 +33,21 @@ def warm(call, seconds=1.0):
     """As `fastest`, after a run that loads or compiles the code."""
     call()
     return fastest(call, seconds)
+
+
+def in_turn(*timers, seconds=0.25, turns=4):
+    """The shortest time of each, in turns, so that a slow spell of the machine does not fall on one side alone.
+
+    A timer is as `fastest` with its call. One that takes over a second a run has a single turn.
+    """
+    best = [timer(seconds)[0] for timer in timers]
+    for _ in range(turns - 1):
+        best = [each if each > 1 else min(each, timer(seconds)[0]) for each, timer in zip(best, timers, strict=True)]
+    return best
+
+
+def timer_of(call):
+    return partial(fastest, call)
 
 
 def isolated(function, *arguments):

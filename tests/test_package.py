@@ -36,7 +36,7 @@ def test_an_install_that_cannot_be_written(tmp_path):
     (package / "numerics/__pycache__").touch()  # a file in the folder's way stops even root
 
     def said(cache):
-        code = "from chainbound.numerics.exact import _grow, new_spill; assert _grow(new_spill(), 0, 1.0) == 1"
+        code = "import numpy; from chainbound.numerics.rounding import scaled; assert scaled(numpy.ones(1), 1, 1) == 2"
         variables = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
         variables["XDG_CACHE_HOME"] = str(cache)
         command = [sys.executable, "-B", "-c", code]

@@ -4,16 +4,20 @@ from decimal import Decimal, localcontext
 from fractions import Fraction
 from math import inf, log, nextafter
 
+import numba
 import numpy as np
 import pytest
 
 import chainbound as cb
 from chainbound.numerics.rounding import error_of
-from chainbound.rows.extremes import maximise
+from chainbound.rows.extremes import maximise as optimiser
+from chainbound.rows.extremes import still_best
 from chainbound.rows.sets import RowSets
+from chainbound.rows.short import MOST_SHORT, maximise_short
 from chainbound.rows.table import scratch_for
 
 SIZE, T, GIVE_WAY = 5, 2.0**-40, Fraction(1, 2**50)
+maximise = numba.njit(lambda rows, node, scratch: optimiser(rows, node, scratch), _nrt=False, error_model="numpy")
 
 
 def rounded_matrix(rng):
@@ -141,6 +145,29 @@ def test_the_kl_optimiser_is_within_its_error_for_the_exact_radius(radius):
         for x, (masses, error) in enumerate(best_rows(rows, gains)):
             exact = best_in_kl_ball(whole(matrix[x], x), radius, gains)
             assert abs(mean(masses, gains) - exact) <= error + error_of(rows.mass_roundings) * exact < 1e-12
+
+
+@pytest.mark.parametrize("width", range(3, MOST_SHORT + 2))
+def test_short_rows_have_each_mass_to_one_rounding_and_marks_that_tell_the_truth(width):
+    """Equal entries leave the rest at a bound, up to rounding. Gains tie, as in most real models."""
+    rng, taken = np.random.default_rng(width), 0
+    for trial in range(40):
+        row = np.full(width, 1.0) if trial % 2 else rng.uniform(0.1, 1, width)
+        lower, upper = (np.eye(width + 1) for _ in range(2))
+        share = rng.choice([0.05, 0.1, 0.5], width if trial % 4 == 0 else 1) * (rng.random(width) < 1.1 - trial / 200)
+        lower[-1], upper[-1] = (np.append(row / row.sum() * (1 + side * share), 0) for side in (-1, 1))
+        rows = cb.Chain.from_intervals(lower, np.minimum(upper, 1)).rows.table
+        ends, scratch = [list(map(Fraction, each[-width:])) for each in (rows.lower, rows.upper)], scratch_for(rows)
+        scratch.gains[:] = gains = rng.integers(4, size=width) + (trial % 3 == 0) * rng.random(width)
+        taken += width <= MOST_SHORT and maximise_short(rows, width, width, scratch)
+        maximise(rows, width, scratch)
+        for other in (gains, gains + rng.random(width) / 1000, gains + rng.normal(size=width) / 2):
+            if still_best(scratch.marks, 0, width, other, 0.0):
+                best = filled(*ends, other - np.arange(width) * 1e-9 * (other is gains))
+                assert scratch.masses.tolist() == list(map(float, best))
+            else:
+                assert other is not gains
+    assert taken > 30 or width > MOST_SHORT
 
 
 def one_step(row, uncertainty, target):

@@ -14,6 +14,7 @@ ODD_LINES = [
     *('"s1\ns2";s3;4', '"s1;s2;4', "s1;s2;rest", "s1;s2;1/3", "s1;s2;[0.1, 0.2]", "s1;s2;-4", "s1;s2;1e999"),
     *("s1;;3", "s1;s2;5%"),
     *("5;NA", "5;", "5;oops", "5; 1.5 ", "5;1,5", "5;-inf", "5;1_0", "5;he\u0301", "5;7.0", "NA", "1.234", "+3", "low"),
+    *("\ufeffs1;s2;4", "x^;s2;4", "s1;s2;4;", "s1\x1c;s2;4", "s1\xa0; s2;4", "#1;s2;4", "s1;s2\r5;6", "FROM;TO", "s1"),
 ]  # fmt: skip
 
 
@@ -30,7 +31,7 @@ def assert_same_both_ways(monkeypatch, write, titles, rows, read):
     monkeypatch.setattr(dialect, "_WORTH_RUNS", 0)
     for number, odd in enumerate([rows[0], *ODD_LINES]):
         lines = [titles, *rows[: 240 + number], odd.format(titles=titles), *rows[240 + number :]]
-        text = ["\n", "\r\n"][number % 2].join(lines)
+        text = ["\n", "\r\n", "\n", "\r"][number % 4].join(lines)
         path = write(text if "," in rows[1] else text.replace(";", ",;\t"[number % 3]))
         monkeypatch.setattr(dialect, "regular_columns", lambda *given: runs.append(honest(*given)) or runs[-1])
         quick = outcome(lambda: read(path))  # noqa: B023
@@ -49,6 +50,8 @@ def assert_same_both_ways(monkeypatch, write, titles, rows, read):
         ("from;to;lower;upper", "s{a};s{b};0.01;0.{n}"),
         ("from;to;rate", "s{a};s{b};{n}e-3"),
         ("from;to", "s{a};s{n}"),
+        ("from;to;probability", 's{a};s{b};"[0.01, 0.{n}]"'),
+        ("from to count", "s{a}  s{b} {n}"),
     ],
 )
 def test_edges(monkeypatch, write, titles, row):
@@ -75,6 +78,29 @@ def test_observations(monkeypatch, write, model, titles, cells):
         return list(cb.read_observations(path, model, columns=["seen"], extras=["t"] * (";" in titles)))
 
     assert_same_both_ways(monkeypatch, write, titles, (cells * 120)[:350], read)
+
+
+def test_wide_quoted_rows(write):
+    rows = np.random.default_rng(0).integers(9, size=(260, 3_000))
+    path = write("\n".join(",".join(f'"{value}"' for value in row) for row in rows))
+    assert [each.observation for each in cb.read_observations(path, "gaussian", columns=["1:3000"])] == rows.tolist()
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_the_command_filters_a_long_file_as_it_does_a_stream(run, write, tmp_path, width):
+    rng, model = np.random.default_rng(0), tmp_path / "model.json"
+    means = np.c_[[0, 1], [2, 1]][:, :width]
+    cb.write_hmm(cb.HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], cb.Gaussian(means, 1)), model)
+    cells = np.where(rng.random((12_000, width)) < 0.01, "NA", rng.normal(size=(12_000, width)).astype(str))
+    lines = [f"u{unit},{','.join(row)}" for unit, row in zip(np.arange(12_000) // 700 % 3, cells, strict=True)]
+    text = "\n".join([",".join(["unit", "a", "b"][: width + 1]), *lines])
+    options = "--sequence", "unit", "--risk", "0.5"
+    whole, live = run("filter", model, write(text), *options), run("filter", model, *options, input=text)
+    assert len(text) > dialect._WORTH_RUNS
+    assert whole.stdout == live.stdout
+    assert whole.stdout.count("\n") == 12_001
+    gaps = np.flatnonzero((cells == "NA").any(axis=1))
+    assert f"{len(gaps)} missing, the first on line {gaps[0] + 2}" in whole.stderr
 
 
 def test_plain_numbers_are_the_nearest_doubles_and_other_texts_are_left():

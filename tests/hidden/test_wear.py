@@ -5,6 +5,7 @@ import pytest
 from scipy.special import logsumexp
 
 import chainbound as cb
+from chainbound.hidden.recursion import registers
 from paths import every_path, filter_in_logs, log
 
 
@@ -39,6 +40,20 @@ def test_the_filter_agrees_with_logs_and_with_its_stream(n, reach, risk):
     run = cb.filter_states(hmm, logs, risk)
     assert run.estimates.tolist() == decided == list(map(cb.Filter(hmm, risk).update, logs))
     assert run.weights == pytest.approx(weights, rel=1e-7, abs=1e-290)
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 0, 3, 1]])
+def test_loops_that_are_compiled_for_the_number_of_states_give_the_same(monkeypatch, order):
+    rng = np.random.default_rng(0)
+    hmm, logs = wearing(rng, 4, 2, cb.LogLikelihoods()), rng.normal(0, 300, (200, 4))
+    hmm = cb.HMM(hmm.initial[order], hmm.transition[np.ix_(order, order)], hmm.emission)
+    smoothed = cb.smooth(hmm, logs, [150, 50])
+    monkeypatch.setattr(registers, "_WORTH_COMPILING", 0)
+    decided, weights, _ = filter_in_logs(hmm, logs, 0.5)
+    run = cb.filter_states(hmm, logs, 0.5)
+    assert run.estimates.tolist() == decided
+    assert run.weights == pytest.approx(weights, rel=1e-7, abs=1e-290)
+    assert cb.smooth(hmm, logs, [150, 50]) == pytest.approx(smoothed, rel=1e-12, abs=1e-290)
 
 
 def test_a_state_comes_back_from_any_depth():

@@ -103,7 +103,7 @@ def fit(
         write_figure(plot, {"": {"The fitted model": partial(cb.plot_hmm, found.hmm)}})
     _show(found, output)
     if found.outliers:
-        lines = listing(sorted(readings.lines[step] for step in found.outliers))
+        lines = listing(sorted(int(readings.lines[step]) for step in found.outliers))
         say(f"Lone readings far from all others were left out, on lines: {lines}. To fit them, give --keep-outliers.")
     if not found.converged:
         say("The fit has not converged. Give a larger --max-iterations.")

@@ -40,6 +40,10 @@ class Sequences(NamedTuple):
         is_first[self.starts] = True
         return is_first
 
+    def origin(self, step: int) -> int:
+        """Where a step's sequence starts."""
+        return int(self.starts[self.starts.searchsorted(step, "right") - 1])
+
     def steps_left(self) -> Ints:
         """For each step, how many more its sequence has."""
         return self.starts[1:].repeat(np.diff(self.starts)) - 1 - np.arange(self.steps)

@@ -19,7 +19,7 @@ def maximise_short(rows: Rows, start: int, width: int, scratch: Scratch) -> bool
     rest = signed(_ONE)
     for i in range(width):
         least = rows.lower[unsigned(start + i)]
-        if not (least >= _LEAST_WHOLE and rows.upper[unsigned(start + i)] < 2 and gains[i] == gains[i]):
+        if not (_LEAST_WHOLE <= least <= rows.upper[unsigned(start + i)] < 2 and gains[i] == gains[i]):
             return False
         rest -= signed(least * _ONE)
     if rest <= 0:

@@ -183,7 +183,7 @@ class Rows(NamedTuple):
 
         every = Edges(*map(joined, old, edges, strict=True))
         order = _sorting(every.sources, every.targets)
-        rows = interval_rows(size, *(each[order] for each in every))
+        rows = interval_rows(size, *Edges._make(each[order] for each in every))
         nodes = np.flatnonzero(stay)
         for name in ("loop_tails", "kinds", "radii"):
             getattr(rows, name)[nodes] = getattr(self, name)[nodes]

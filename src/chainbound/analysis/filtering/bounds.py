@@ -95,8 +95,8 @@ def filter_bounds(
 
 def _steps(stream: BoundsFilter, given: Sequences, begin: int, end: int) -> Iterator[int]:
     """Each step of a span, once the stream has observed it and all of its sequence before it."""
-    firsts, origin = given.firsts(), int(given.starts[given.starts.searchsorted(begin, "right") - 1])
-    for start in range(origin, end, _CHUNK):
+    firsts = given.firsts()
+    for start in range(given.origin(begin), end, _CHUNK):
         checkpoint("Step %d of %d", start, given.steps)
         chunk = stream._hmm.emission.log_likelihoods(given.observations[start : min(start + _CHUNK, end)])
         for step, logs in enumerate(np.asarray(chunk, dtype=float), start):

@@ -39,13 +39,13 @@ def in_sequences(readings: Readings, by_first_extra: bool) -> tuple[Readings, li
     sequences = np.fromiter(map(numbers.__getitem__, readings.extras[0]), int, count)
     order = sequences.argsort(kind="stable")
     if (np.diff(sequences) < 0).any():
-        places = order.tolist()
-        lines, observations, *extras = (
-            each[order] if isinstance(each, np.ndarray) else [each[at] for at in places]
-            for each in (*readings[:2], *readings.extras)
-        )
+        lines, observations, *extras = (_in_order(each, order) for each in (*readings[:2], *readings.extras))
         readings = Readings(lines, observations, extras, readings.titles)
     return readings, np.bincount(sequences).tolist(), order
+
+
+def _in_order(column: Any, order: Ints) -> Any:
+    return column[order] if isinstance(column, np.ndarray) else [column[at] for at in order.tolist()]
 
 
 def _joined(parts: Sequence[Any]) -> Any:

@@ -29,7 +29,7 @@ def scored(
     return cb.score_risks(hmm, observations, states, risks=risks, **given)
 
 
-def _labelled(hmm: cb.HMM, readings: Readings, has_sequences: bool) -> tuple[list[Any], list[Any], list[int]]:
+def _labelled(hmm: cb.HMM, readings: Readings, has_sequences: bool) -> tuple[Any, list[Any], list[int]]:
     """The observations, the true states and the sequences' lengths."""
     ordered, lengths, _ = in_sequences(readings, has_sequences)
     names = {str(at): name for at, name in enumerate(hmm.states)} | {str(name): name for name in hmm.states}

@@ -8,7 +8,8 @@ lazy import polars as pl
 from chainbound.formats.choices import coded
 from chainbound.numerics.arrays import Ints
 
-type Column = list[str] | Any
+type Column = Any
+"""A list of text, or a Series."""
 
 
 class Gathered:

@@ -196,7 +196,7 @@ class _Reader:
         def values_of(cells: Any) -> list[Any]:
             different, codes = coded_cells(cells)
             values = np.fromiter((self._value(cell, spelling, 0) for cell in different), object)
-            return values[codes].tolist()  # type: ignore[no-any-return]
+            return values[codes].tolist()
 
         if self._symbols or self._takes_any_text:
             return values_of(cells)

@@ -71,7 +71,7 @@ class Pass:
 
     def _near_start(self, step: int) -> int:
         """A sequence's start if one is close, since a span that begins there needs no guess."""
-        origin = int(self.given.starts[np.searchsorted(self.given.starts, step, "right") - 1])
+        origin = self.given.origin(step)
         return origin if step - origin < self.given.steps // 200 or not self.forgets else step
 
     def _run_ahead(self, span: tuple[int, int]) -> tuple[Floats | None, tuple[Floats, Floats] | InputError]:
@@ -81,7 +81,7 @@ class Pass:
         The caller checks the guess, to rounding, and runs the span again if it was wrong.
         """
         begin, end = span
-        origin, guess = int(self.given.starts[np.searchsorted(self.given.starts, begin, "right") - 1]), None
+        origin, guess = self.given.origin(begin), None
         try:
             if origin < begin:
                 guess = np.full((len(self.rules), len(self.first_state)), 1 / len(self.first_state))

@@ -185,8 +185,7 @@ def _solve(room: Room, size: int, accuracy: float, floor: float) -> bool:
     for cut in range(size):
         vectors[6, cut] = vectors[1, cut]
     iterate(system, vectors, size, goal, signed(_MAX_ITERATIONS))
-    enough = max(goal, initial / 4)
-    if not (_residual(system, vectors, size) <= enough or _relaxed(system, vectors, size, goal) <= enough):
+    if not _residual(system, vectors, size) <= max(goal, initial / 4):
         return False
     for cut in range(size):
         room.condensed.values[1 + cut] += unit * sizes[cut] * vectors[0, cut]
@@ -202,19 +201,6 @@ def _residual(system: Pass, vectors: Floats, size: int) -> float:
         residual[cut] = vectors[6, cut] - residual[cut]
         norm += residual[cut] * residual[cut]
     return norm
-
-
-@device
-def _relaxed(system: Pass, vectors: Floats, size: int, goal: float) -> float:
-    """Start again with plain passes, which are slow but cannot break down. Returns the squared residual."""
-    for cut in range(size):
-        vectors[0, cut] = 0.0
-    for _ in range(_MAX_ITERATIONS):
-        if _residual(system, vectors, size) <= goal:
-            break
-        for cut in range(size):
-            vectors[0, cut] += vectors[1, cut]
-    return _residual(system, vectors, size)
 
 
 @device

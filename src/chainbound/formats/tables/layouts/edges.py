@@ -194,7 +194,7 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> tuple
         source, target, *values = (run.columns[at] for at in wanted)
         if len(values) > 1 and holds(values[0].str.to_lowercase(), "rest"):
             return False
-        text = values[0] if len(values) == 1 else _interval(*values, any(holds(end, ",") for end in values))
+        text = values[0] if len(values) == 1 else _interval(values, any(holds(end, ",") for end in values))
         lines, beside = np.arange(run.lines.start, run.lines.stop), (run.columns[at] for at in columns.beside)
         for column, piece in zip(every, [lines, source, target, text, *beside], strict=True):
             column.extend(piece)
@@ -227,7 +227,7 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> tuple
                 lacking = listing([titles[at] for at in wanted])
                 raise InputError(f"Line {row.line}: {row.cells} lacks one of {lacking}. Fill it in.")
         else:
-            text = values[0] if len(values) == 1 else _interval(*values, "," in "".join(values))
+            text = values[0] if len(values) == 1 else _interval(values, "," in "".join(values))
             text = Number(text) if all(isinstance(value, Number) for value in values) else text
             for column, cell in zip(every, [row.line, source, target, text, *map(row.at, columns.beside)], strict=True):
                 column.append(cell)
@@ -238,9 +238,9 @@ def _listed(table: Table, header: Row, columns: _Columns, cells: Cells) -> tuple
     return sources.texts(), targets.texts()
 
 
-def _interval(lower: Any, upper: Any, has_commas: bool) -> Any:
+def _interval(ends: list[Any], has_commas: bool) -> Any:
     """From two cells, or from two columns of a run."""
-    return "[" + lower + (";" if has_commas else ", ") + upper + "]"
+    return "[" + ends[0] + (";" if has_commas else ", ") + ends[1] + "]"
 
 
 def _moves(table: Table, header: Row, columns: _Columns, cells: Cells, options: Options) -> tuple[Column, Column]:
