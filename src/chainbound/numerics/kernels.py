@@ -75,6 +75,11 @@ def reordering_device[Function: Callable[..., Any]](function: Function) -> Funct
     return cast(Function, register_jitable(forceinline=True, fastmath={"reassoc"}, **_OF_PARTS)(function))
 
 
+def fused_device[Function: Callable[..., Any]](function: Function) -> Function:
+    """A device function whose own products, but not its callers', may be fused with sums."""
+    return cast(Function, register_jitable(forceinline=True, fastmath={"contract"}, **_OF_PARTS)(function))
+
+
 def finite_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that never meets NaN, which lets its comparisons be vectorised."""
     return _compiled(function, fastmath={"nnan", "nsz", "contract"})

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from chainbound.numerics.arrays import Floats, Ints, Mask, unshared
-from chainbound.numerics.kernels import device, signed, subroutine, unsigned
+from chainbound.numerics.kernels import device, fused_device, signed, subroutine, unsigned
 from chainbound.numerics.prefetch import prefetch
 from chainbound.numerics.rounding import UNDERFLOW, UNIT
 from chainbound.rows.extremes import maximise, still_best
 from chainbound.rows.intervals import fill_member
 from chainbound.rows.table import BLANK, CHOICE, ONLY, UNCHECKED, sense_at
 from chainbound.solve.equation import COST_ROUNDINGS, cost_at
+from chainbound.solve.policy import expectation
 from chainbound.solve.step import Chooser, step_roundings
 
 _CHOOSES = 128  # in place of a row's first mark: all of its mass goes to one entry
@@ -86,7 +87,7 @@ def condense(
             into.slots[end] = slot = links[other, 0] * is_open
             for column in range(2):
                 into.offsets[column, end] = links[other, 1] if slot else outside[other, column] if is_open else 0.0
-            scratch.gains[end - begin] = guess[other] if len(guess) else 0.0
+            into.masses[end], scratch.gains[end - begin] = 0.0, guess[other] if len(guess) else 0.0
             on_the_way, end = max(on_the_way, links[other, 2]), end + unsigned(is_open or not chooses)
         error = on_the_way + UNIT * (
             (COST_ROUNDINGS + 1) * (cost != 0) if chooses else 1 + step_roundings(rows, width, False)
@@ -114,9 +115,9 @@ def _first_member(
 ) -> None:
     """`scratch.gains` has the guessed values."""
     rows, scratch, best = chooser.rows, chooser.scratch, 0
-    for i in range(width):
+    for i in range(width if is_guessed else 0):
         scratch.gains[i] *= sense_at(rows, node, chooser.sense)
-        into.masses[start + i], best = 0.0, i if scratch.gains[i] > scratch.gains[best] else best
+        best = i if scratch.gains[i] > scratch.gains[best] else best
     if chooses:
         into.masses[start + best], into.marks[start] = 1.0, _CHOOSES
     elif chooser.is_precise:
@@ -146,16 +147,17 @@ def take_pass(chooser: Chooser, component: Condensed, count: int, n_cuts: int, g
     values[0] = 0.0
     for row in range(count):
         end, sense, mean, magnitude, most = unsigned(ends[row]), senses[row], 0.0, 0.0, -np.inf
-        entry, error = start, UNDERFLOW
+        entry, error = start, UNDERFLOW + errors[row] * abs(costs[row])
         while entry < end:
-            gains[entry - start] = gain = sense * (values[slots[entry]] + offsets[entry])
-            mean, magnitude = mean + masses[entry] * gain, magnitude + masses[entry] * abs(gain)
+            worth = values[slots[entry]] + offsets[entry]
+            mean, magnitude = _fused(masses[entry], worth, mean), _fused(masses[entry], abs(worth), magnitude)
+            gains[entry - start] = gain = sense * worth
             most, entry = gain if gain > most else most, entry + unsigned(1)
-        first, width, mark, held = signed(start), signed(end - start), marks[start], mean
+        first, width, mark = signed(start), signed(end - start), marks[start]
         may_change, slack = improves and sense != goal.waiting, _NOTABLE * magnitude
         if mark == _CHOOSES:
-            if may_change and most > mean + slack:
-                is_taken, mean, magnitude = False, most, abs(most)
+            if may_change and most > sense * mean + slack:
+                is_taken, mean, magnitude, changed = False, sense * most, abs(most), changed + 1
                 for i in range(width):
                     masses[first + i] = gains[i] == most and not is_taken
                     is_taken |= gains[i] == most
@@ -163,13 +165,17 @@ def take_pass(chooser: Chooser, component: Condensed, count: int, n_cuts: int, g
             mark & UNCHECKED or (may_change and not still_best(marks, first, width, gains, slack))
         ):
             error += _choose(chooser, signed(nodes[row]), first, width, component) if improves else 0.0
-            mean = magnitude = 0.0
-            for i in range(width):
-                mean, magnitude = mean + masses[first + i] * gains[i], magnitude + masses[first + i] * abs(gains[i])
-        changed += mean > held + _NOTABLE * magnitude or mark & BLANK > 0
-        error += errors[row] * (magnitude + abs(costs[row]))
-        values[unsigned(1 + n_cuts + row)], start = costs[row] + sense * mean + goal.allowance * error, end
+            held, (best, magnitude) = sense * mean, expectation(masses, first, width, gains, False)
+            mean, changed = sense * best, changed + (best > held + _NOTABLE * magnitude or mark & BLANK > 0)
+        # The next row mostly waits for this one, so few operations follow the last entry's.
+        outward = _fused(goal.allowance * errors[row], magnitude, goal.allowance * error)
+        values[unsigned(1 + n_cuts + row)], start = (costs[row] + mean) + outward, end
     return changed
+
+
+@fused_device
+def _fused(factor: float, other: float, term: float) -> float:
+    return factor * other + term
 
 
 @subroutine
