@@ -59,7 +59,7 @@ def _beside_storm(cases, tolerance):
             + f", `{asked}`"
             + f" within {time}" * bool(time),
             f"{len(chain.states):,}",
-            cell + _missed(bounds, 1e-9),
+            cell,
             f"{duration(slower)}, {number(costs[-1])} times as long" + _missed(found, tolerance),
         )
     yield (
