@@ -78,6 +78,7 @@ def small():
         ("mean times", partial(cb.hitting_time, target=7)),
         ("discounted costs", partial(cb.expected_cost, cost=np.arange(8), discount=0.03)),
     ):
+        cb.answer_each(question, cb.Chain.from_matrices(matrices))
         seconds, loop = in_turn(timer_of(lambda: cb.answer_each(question, cb.Chain.from_matrices(matrices))), plain)  # noqa: B023
         beside = f"a loop of `numpy.linalg.solve` {number(loop / seconds)}x"
         yield Row(f"5,000 chains of 8 states, built and solved: {name}", duration(seconds), beside)

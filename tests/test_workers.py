@@ -132,18 +132,20 @@ def test_calls_from_several_threads():
         np.testing.assert_array_equal(list(pool.map(solved, [*MATRICES] * 3)), [*map(solved, MATRICES)] * 3)
 
 
-def after_a_fork(log):
+def after_a_fork(*tables):
     seen = cb.simulate(HMM, 10_000).observations
-    return solved(), cb.smooth(HMM, seen), cb.read_chain(log).upper.toarray()
+    return solved(), cb.smooth(HMM, seen), *(cb.read_chain(path).upper.toarray() for path in tables)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_calls_after_a_fork(write):
     log = write("id,step,state\n" + "".join(f"{at % 7},{at // 7},{'abc'[at * at % 11 % 3]}\n" for at in range(7000)))
-    expected = after_a_fork(log)
+    edges = log.with_name("edges.csv")
+    edges.write_text("from,to\n" + "up,down\ndown,up\nup,up\n" * 20_000)
+    expected = after_a_fork(log, edges)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        for found, value in zip(pool.apply_async(after_a_fork, [log]).get(timeout=60), expected, strict=True):
+        for found, value in zip(pool.apply_async(after_a_fork, [log, edges]).get(timeout=60), expected, strict=True):
             np.testing.assert_array_equal(found, value)
 
 

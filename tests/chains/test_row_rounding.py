@@ -236,3 +236,20 @@ def test_widened_ends_are_the_nearest_doubles_outside(kind, size):
                 if y != x or stated.outflow:
                     assert least < nextafter(lower, 2)
                     assert nextafter(upper, -1) < most
+
+
+@pytest.mark.parametrize("uncertainty", [cb.Absolute(0.3), cb.TotalVariation(0.3), cb.KLDivergence(0.1)])
+@pytest.mark.parametrize("values", [[1e300, 0, 1e-200], [1e300, 1e-200, 2e-200], [-1.7e308, 1e-200, 0]])
+def test_a_huge_value_elsewhere_does_not_hide_the_order_of_tiny_ones(uncertainty, values):
+    chain = cb.Chain.from_matrix([[1, 0, 0], [0, 0.5, 0.5], [0, 0.5, 0.5]], uncertainty=uncertainty)
+    for operator in (cb.lower_transition, cb.upper_transition):
+        alone = operator(chain, [0, *np.multiply(values[1:], 1e200)])[1] / 1e200
+        assert operator(chain, values)[1] == pytest.approx(alone, rel=1e-12, abs=0)
+    assert cb.extreme_row(chain, 1, values, "upper")[1 + np.argmax(values[1:])] > 0.7
+
+
+@pytest.mark.parametrize("uncertainty", [cb.Absolute(0.3), cb.TotalVariation(0.3), cb.KLDivergence(0.1)])
+def test_values_at_both_ends_of_the_doubles(uncertainty):
+    chain = cb.Chain.from_matrix(np.full((3, 3), 1 / 3), uncertainty=uncertainty)
+    plain = cb.upper_transition(chain, [-1, 0.25, 1])
+    assert cb.upper_transition(chain, np.multiply([-1, 0.25, 1], 1.7e308)) == pytest.approx(plain * 1.7e308, rel=1e-12)

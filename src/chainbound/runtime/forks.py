@@ -14,9 +14,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _inherited.update(sys.modules))
 
 
+def is_inherited(library: str) -> bool:
+    return library in _inherited
+
+
 def fork_safe[Result](library: str, function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a function: in a new interpreter, if this process inherited the library that it uses."""
-    if library not in _inherited:
+    if not is_inherited(library):
         return function(*arguments)
     command, paths = [sys.executable, "-P", "-m", __name__], {"PYTHONPATH": os.pathsep.join(sys.path)}
     given = pickle.dumps((function, arguments))

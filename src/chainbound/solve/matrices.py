@@ -31,7 +31,7 @@ def extreme_expectations(sets: RowSets, values: Floats, sense: int) -> Floats:
     rows = sets.table
     if rows.depth or sets.oracles or not np.isfinite(values).all():
         return np.asarray(extreme_matrix(sets, values, sense) @ values)
-    weight, means = sense * 2.0 ** min(_moderating_power(values), 1000), np.empty(len(values))
+    weight, means = sense * 2.0 ** _moderating_power(values), np.empty(len(values))
     is_precise = rows.is_precise()
 
     def fill(span: tuple[int, int]) -> None:
@@ -140,8 +140,9 @@ def _moderate(values: Floats) -> Floats:
 
 
 def _moderating_power(values: Floats) -> int:
-    """It scales values to the middle of the large doubles, where differences neither overflow nor underflow."""
-    return 500 - exponent_of(values)
+    """It scales values up, away from underflow. It scales them down only as far as keeps their differences finite."""
+    exponent = exponent_of(values)
+    return min(max(500 - exponent, 0), 1022 - exponent, 1000)
 
 
 def _best_masses(rows: Rows, nodes: Ints, values: Floats, sense: int) -> Floats:

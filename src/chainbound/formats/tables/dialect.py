@@ -15,6 +15,7 @@ from chainbound.errors import InputError
 from chainbound.formats.tables.cells import HEAD_ROWS, Row, Run, Table, block_of
 from chainbound.formats.tables.runs import regular_columns, regular_line, split, with_line_feeds
 from chainbound.formats.text import chunks_of, end_of_chunk, lines_of
+from chainbound.runtime.forks import is_inherited
 
 LONE_COLUMN = "\x1f"
 """In place of a delimiter."""
@@ -97,7 +98,7 @@ def rows_of(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
 def parts_of(text: str, delimiter: str, titles: Collection[str]) -> Iterator[Row | Run]:
     """The rows of a text, with a run in place of each stretch of regular lines. The head of the table is in no run."""
     start = done = filled = width = 0
-    size = _SHORTEST_RUN
+    size, has_runs = _SHORTEST_RUN, len(text) > _WORTH_RUNS and not is_inherited("polars")
 
     def lines() -> Iterator[str]:
         nonlocal start
@@ -107,7 +108,7 @@ def parts_of(text: str, delimiter: str, titles: Collection[str]) -> Iterator[Row
 
     while start < len(text):
         end = end_of_chunk(text, start, size)
-        may_run = filled > HEAD_ROWS and len(text) > _WORTH_RUNS
+        may_run = has_runs and filled > HEAD_ROWS
         if may_run and (columns := regular_columns(text[start:end], delimiter, width, titles)):
             yield Run(range(done + 1, (done := done + len(columns[0])) + 1), columns)
             start, size = end, min(4 * size, _LONGEST_RUN)
