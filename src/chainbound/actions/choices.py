@@ -105,15 +105,14 @@ class Choices(Sequence[tuple[Hashable, Hashable]]):
         """From a row for each choice, the rows of all `nodes`. A state with several takes one of its helpers."""
         size, choosers = len(self.states), np.flatnonzero(self.counts > 1)
         helpers = self.nodes[self.nodes >= size]
-        free = interval_rows(
-            len(choosers),
-            np.repeat(np.arange(len(choosers)), self.counts[choosers]),
-            helpers,
-            np.zeros(len(helpers)),
-            np.ones(len(helpers)),
-        )
-        free = free._replace(kinds=np.full(len(choosers), CHOICE, np.uint8), loops=choosers.astype(np.uint32))
-        order = np.empty(size + len(helpers), np.int64)
+        order = np.empty(size + len(helpers), np.uint32)
         order[self.nodes], order[choosers] = np.arange(len(self)), len(self) + np.arange(len(choosers))
-        both = RowSets.stacked([sets, RowSets.of_intervals(free)])
+        both = RowSets.stacked([sets, self._choosing(choosers, helpers)])
         return both.taken(order, n_states=size, owners=helpers.astype(np.int32), depth=int(len(helpers) > 0))
+
+    def _choosing(self, choosers: Ints, helpers: Ints) -> RowSets:
+        """The rows of the states that have several choices."""
+        sources = np.repeat(np.arange(len(choosers)), self.counts[choosers])
+        rows = interval_rows(len(choosers), sources, helpers, np.zeros(len(helpers)), np.ones(len(helpers)))
+        kinds = np.full(len(choosers), CHOICE, np.uint8)
+        return RowSets.of_intervals(rows._replace(kinds=kinds, loops=choosers.astype(np.uint32)))

@@ -104,18 +104,19 @@ class Rows(NamedTuple):
 
     def taken(self, nodes: Ints) -> Rows:
         """The rows of some nodes, in that order and with the same successors. None may be a ball in its table."""
-        widths = np.diff(self.indptr)[nodes].astype(np.int64)
-        indptr = np.append(0, widths.cumsum())
-        entries = np.repeat(self.indptr[nodes] - indptr[:-1], widths) + np.arange(indptr[-1])
+        widths = np.diff(self.indptr)[nodes]
+        indptr = np.append(0, widths.cumsum()).astype(np.uint32)
+        entries = np.repeat(self.indptr[nodes] - indptr[:-1], widths)  # which may wrap round, and back again
+        entries += np.arange(indptr[-1], dtype=np.uint32)
         lower = self.lower[entries]
         return self._replace(
-            indptr=indptr.astype(np.uint32),
+            indptr=indptr,
             indices=self.indices[entries],
             lower=lower,
             upper=lower if self.upper is self.lower else self.upper[entries],
-            loop_tails=self.loop_tails[nodes],
+            loop_tails=_taken(self.loop_tails, nodes),
             kinds=self.kinds[nodes],
-            radii=self.radii[nodes],
+            radii=_taken(self.radii, nodes),
             loops=self.loop_targets()[nodes],
         )
 
@@ -173,20 +174,23 @@ class Rows(NamedTuple):
 
     def rewired(self, edges: Edges, dropped: Mask | None = None, size: int | None = None) -> Rows:
         """These rows without the `dropped` ones, and with more interval entries."""
-        size, old = size or self.n_nodes, Edges(self.sources(), self.indices, self.lower, self.upper)
-        stay = np.ones(self.n_nodes, bool) if dropped is None else ~dropped
-        kept = slice(None) if dropped is None else stay[old.sources]
+        size, stay = size or self.n_nodes, np.ones(self.n_nodes, bool) if dropped is None else ~dropped
+        kept = slice(None) if dropped is None else stay[self.sources()]
         new = _sorting(edges.sources, edges.targets)
 
         def joined(before: np.ndarray, after: np.ndarray) -> np.ndarray:
             return np.concatenate([before[kept], after[new]], dtype=before.dtype, casting="unsafe")
 
-        every = Edges(*map(joined, old, edges, strict=True))
-        order = _sorting(every.sources, every.targets)
-        rows = interval_rows(size, *Edges._make(each[order] for each in every))
+        sources, targets = joined(self.sources(), edges.sources), joined(self.indices, edges.targets)
+        order = _sorting(sources, targets)
+        sources, targets = sources[order], targets[order]
+        rows = interval_rows(
+            size, sources, targets, joined(self.lower, edges.lower)[order], joined(self.upper, edges.upper)[order]
+        )
         nodes = np.flatnonzero(stay)
         for name in ("loop_tails", "kinds", "radii"):
-            getattr(rows, name)[nodes] = getattr(self, name)[nodes]
+            if getattr(self, name).any():
+                getattr(rows, name)[nodes] = getattr(self, name)[nodes]
         loops = np.arange(size if len(self.loops) else 0, dtype=np.uint32)
         loops[nodes[: len(self.loops)]] = self.loops[nodes[: len(self.loops)]]
         return rows._replace(
@@ -198,6 +202,11 @@ class Rows(NamedTuple):
             depth=self.depth,
             mass_roundings=self.mass_roundings,
         )
+
+
+def _taken(values: Floats, nodes: Ints) -> Floats:
+    """Zeros that were never written take no memory."""
+    return values[nodes] if values.any() else np.zeros((len(nodes), *values.shape[1:]))
 
 
 def _sorting(sources: Ints, targets: Ints) -> Ints | slice:
