@@ -15,13 +15,13 @@ from chainbound.actions.policy import Policy
 from chainbound.errors import InputError, LossWarning, listing
 from chainbound.formats.checkers.identifiers import action_words
 from chainbound.formats.checkers.printed_variables import value_tuples
-from chainbound.formats.checkers.repeats import are_repeated, keys_of
+from chainbound.formats.checkers.repeats import are_repeated
 from chainbound.formats.csv_lines import as_text, line_writer
 from chainbound.formats.tables.cells import Table, cell_of, ragged
 from chainbound.formats.tables.sources import name_of, open_table
 from chainbound.formats.text import FilePath, extension, naming
 from chainbound.formats.writing import write_atomically
-from chainbound.numerics.arrays import Ints
+from chainbound.numerics.arrays import Ints, keys_of
 
 _TITLES = ("step", "state", "action", "position")
 

@@ -20,3 +20,8 @@ def unshared(shape: int | tuple[int, int], dtype: type = float, *, fill: float |
     if fill is not None:
         array.fill(fill)
     return array
+
+
+def keys_of(sources: Ints, targets: Ints) -> Ints:
+    """One number for each pair, which sorts as the pairs do."""
+    return sources.astype(np.int64) << 32 | targets

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from chainbound.numerics.arrays import Floats, Ints, Mask, unshared
+from chainbound.numerics.arrays import Floats, Ints, Mask, keys_of, unshared
 from chainbound.numerics.exact import new_spill
 from chainbound.numerics.kernels import device, kernel, signed, unsigned
 from chainbound.rows.ranking import FEW
@@ -211,7 +211,7 @@ def _taken(values: Floats, nodes: Ints) -> Floats:
 
 def _sorting(sources: Ints, targets: Ints) -> Ints | slice:
     """The index that puts entries in order, which spares a copy if they are."""
-    keys = sources.astype(np.int64) << 32 | targets
+    keys = keys_of(sources, targets)
     return slice(None) if (keys[:-1] <= keys[1:]).all() else np.argsort(keys, kind="stable")
 
 

@@ -143,9 +143,11 @@ def _fill_only_member(chooser: Chooser, node: int, masses: Floats, marks: Ints, 
 
 @device
 def _best_choice(rows: Rows, start: int, width: int, sign: float, values: Floats) -> float:
-    """On a vector: the extreme value among the open choices."""
-    best = sign * values.flat[rows.indices[unsigned(start)]] if width == 1 else -np.inf
-    for entry in range(start, start + width * (width > 1)):
+    """On a vector: the value of the only successor, or the extreme one among the open choices."""
+    if width == 1:
+        return float(values.flat[rows.indices[unsigned(start)]])
+    best = -np.inf
+    for entry in range(start, start + width):
         gain = sign * values.flat[rows.indices[unsigned(entry)]]
         best = gain if rows.upper[unsigned(entry)] > 0 and gain > best else best
     return sign * best

@@ -17,13 +17,13 @@ from chainbound.errors import InputError
 from chainbound.formats.checkers.identifiers import originals_in
 from chainbound.formats.checkers.lines import Lines, split_head
 from chainbound.formats.checkers.printed_variables import read_sta
-from chainbound.formats.checkers.repeats import are_repeated, keys_of, paid_by_choice, paid_entries, with_mean_amounts
+from chainbound.formats.checkers.repeats import are_repeated, paid_by_choice, paid_entries, with_mean_amounts
 from chainbound.formats.checkers.siblings import siblings
 from chainbound.formats.checkers.transition_lists import Listed, actions_on, read_transitions
 from chainbound.formats.choices import AnyModel, coded, with_space
 from chainbound.formats.options import Options
 from chainbound.formats.text import extension, naming, read_utf8
-from chainbound.numerics.arrays import Ints
+from chainbound.numerics.arrays import Ints, keys_of
 from chainbound.states.space import StateSpace
 
 _DECLARATION = re.compile(r'(\d+)\s*=\s*"([^"]*)"')

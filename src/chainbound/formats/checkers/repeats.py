@@ -10,16 +10,12 @@ import numpy as np
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
 from chainbound.formats.probabilities import EXACT, Transitions, exact_ends
-from chainbound.numerics.arrays import Floats, Ints, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask, keys_of
 
 _ENCLOSED = (
     "Some moves have several actions, with uncertain probabilities and different rewards. Each gets the range of its "
     "mean reward, so bounds on costs hold but may not be tight."
 )
-
-
-def keys_of(sources: Ints, targets: Ints) -> Ints:
-    return sources.astype(np.int64) << 32 | targets
 
 
 def are_repeated(keys: Ints) -> Mask:

@@ -11,11 +11,11 @@ from chainbound.actions.choices import Choices
 from chainbound.errors import InputError
 from chainbound.formats.checkers.identifiers import originals_in
 from chainbound.formats.checkers.lines import Lines, split_head
-from chainbound.formats.checkers.repeats import adding_up, are_repeated, keys_of
+from chainbound.formats.checkers.repeats import adding_up, are_repeated
 from chainbound.formats.choices import AnyModel, coded
 from chainbound.formats.options import Options, flag
 from chainbound.formats.probabilities import Transitions, declared_states
-from chainbound.numerics.arrays import Ints, Mask
+from chainbound.numerics.arrays import Ints, Mask, keys_of
 
 _MOST_ISOLATED = 100_000  # states. Each takes memory here, and no room in the file.
 _ROW = re.compile(rb"\s*(\d+)((?:[ \t]+[^\s:]+:\d+)+)([ \t]+[^\s:]+)?[ \t\r]*$", re.MULTILINE)

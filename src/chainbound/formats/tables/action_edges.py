@@ -14,7 +14,7 @@ from chainbound.actions.model import MDP
 from chainbound.chain.histories import UNKNOWN_ACTION
 from chainbound.chain.rewards import Rewards
 from chainbound.errors import InputError
-from chainbound.formats.checkers.repeats import are_repeated, keys_of, paid_by_choice, with_mean_amounts
+from chainbound.formats.checkers.repeats import are_repeated, paid_by_choice, with_mean_amounts
 from chainbound.formats.choices import coded
 from chainbound.formats.options import Options, flag
 from chainbound.formats.probabilities import Transitions, double_ends
@@ -22,7 +22,7 @@ from chainbound.formats.tables.names import action_names, refuse_errors
 from chainbound.formats.tables.numbers import Spelling, interval_ends
 from chainbound.formats.tables.titles import means
 from chainbound.formats.tables.transitions import Cells
-from chainbound.numerics.arrays import Floats, Ints, Mask
+from chainbound.numerics.arrays import Floats, Ints, Mask, keys_of
 
 _SUFFIX = " reward"
 

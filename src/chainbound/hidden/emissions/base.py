@@ -87,7 +87,9 @@ class Emission(ABC):
     def missing(self, observations: Observations) -> Mask:
         """The steps of checked observations at which nothing was observed."""
         gaps = np.isnan(observations)
-        return gaps if gaps.ndim == 1 else np.asarray(gaps.all(axis=1)) if gaps.any() else gaps[:, 0].copy()
+        if not gaps.any():  # which is far quicker to find than each step's
+            return np.zeros(len(gaps), bool)
+        return gaps if gaps.ndim == 1 else np.asarray(gaps.all(axis=1))
 
     def likelihoods(self, observations: Observations) -> Likelihoods:
         """Checked observations in the form that the recursion takes."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from chainbound.numerics.arrays import Floats
 from chainbound.numerics.kernels import device, kernel, unsigned
-from chainbound.numerics.pairs import by_sign, high_of, pair, pair_at, put_pair
+from chainbound.numerics.pairs import both, by_sign, high_of, pair, pair_at, put_pair
 from chainbound.numerics.rounding import DOWN, UP, Enclosure, error_of
 from chainbound.runtime.workers import checkpoint
 from chainbound.solve.continuous.generator import Generator
@@ -191,7 +191,7 @@ def _take_steps(
     """
     # A term has up to four roundings before the sum, and the pace and the two last sums add three.
     relative, last = error_of(width + 8), error_of(1)
-    paces, relatives, lasts = pair(pace, pace), pair(-relative, relative), pair(-last, last)
+    paces, relatives, lasts = both(pace), pair(-relative, relative), pair(-last, last)
     for step in range(chances.shape[1]):
         ends, shares, weight = pair(chances[0, step], 0.0), pair(chances[1, step], 1.0), chances[2, step]
         for node in range(len(values)):
@@ -202,7 +202,7 @@ def _take_steps(
             ) * abs(own)
             after = own + (paces * slope + stop) + error
             put_pair(spare, node, after)
-            put_pair(sums, node, pair_at(sums, node) + pair(weight, weight) * pair(high_of(after), abs(high_of(after))))
+            put_pair(sums, node, pair_at(sums, node) + both(weight) * pair(high_of(after), abs(high_of(after))))
         values, spare = spare, values
 
 

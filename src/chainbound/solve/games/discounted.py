@@ -105,7 +105,8 @@ def _propose(equation: Equation, discount: Discount, objective: Objective, toler
             accuracy = min(max(changed / len(states), allowed / defect / 4, _FINEST), _ROUGH) if defect else _ROUGH
             found = krylov_solution(chosen.system, Relaxation, accuracy, _MAX_ITERATIONS)[0]
             values[moving] += found.scale * (found.own + found.shared)
-        now = now._replace(moved=now.moved + float(np.ptp((values - before)[: size + (len(states) < size)])))
+        change = values - before  # its last entry is 0, like that of a state that stops
+        now = now._replace(moved=now.moved + float(np.ptp(change[:size] if len(states) == size else change)))
         if not np.isfinite(now.moved):
             break
     return None

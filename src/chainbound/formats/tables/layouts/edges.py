@@ -8,7 +8,7 @@ import numpy as np
 lazy import polars as pl
 
 from chainbound.errors import InputError, listing
-from chainbound.formats.checkers.repeats import are_repeated, keys_of
+from chainbound.formats.checkers.repeats import are_repeated
 from chainbound.formats.choices import AnyModel, coded
 from chainbound.formats.options import Options, flag
 from chainbound.formats.tables.action_edges import number_choices, reward_name
@@ -20,6 +20,7 @@ from chainbound.formats.tables.numbers import Number, looks_like_number
 from chainbound.formats.tables.titles import action_column, chosen_column, columns_for, means, words_of
 from chainbound.formats.tables.transitions import Cells
 from chainbound.formats.tables.values import chain_of_cells
+from chainbound.numerics.arrays import keys_of
 
 NAME, OPTION = "a list of edges", "--from-column and --to-column"
 _KINDS = {
@@ -83,8 +84,10 @@ def cells_of(table: Table, options: Options) -> Cells:
 
 
 def _has_repeats(cells: Cells) -> bool:
-    rows = keys_of(cells.sources, coded(cells.beside[0])[1]) if cells.beside else cells.sources
-    return bool(are_repeated(keys_of(np.unique(rows, return_inverse=True)[1], cells.targets)).any())
+    rows = cells.sources
+    if cells.beside:  # each action has its own row
+        rows = np.unique(keys_of(rows, coded(cells.beside[0])[1]), return_inverse=True)[1]
+    return bool(are_repeated(keys_of(rows, cells.targets)).any())
 
 
 def _number_states(cells: Cells, sources: Column, targets: Column) -> list[str]:
